@@ -1,0 +1,1 @@
+"""How one cell learns. Runs without Ray, MLflow or the orchestrator."""

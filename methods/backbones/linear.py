@@ -1,0 +1,33 @@
+"""The backbones' linear layer."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+# On x86, torch gives float32 matrix products to MKL and convolutions to oneDNN. Only oneDNN
+# uses AVX-512 on AMD processors, where it is about twice as fast.
+VIA_ONEDNN = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
+
+
+class Linear(nn.Linear):
+    """`nn.Linear` over a frozen copy of these weights, and on the CPU run as a 1x1 convolution."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        super().__init__(weight.shape[1], weight.shape[0], bias is not None, device="meta")
+        self.weight = nn.Parameter(weight.detach().clone(), requires_grad=False)
+        if bias is not None:
+            self.bias = nn.Parameter(bias.detach().clone(), requires_grad=False)
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not (VIA_ONEDNN and input.is_cpu) or torch.is_autocast_enabled("cpu"):
+            return super().forward(input)
+        column = input.reshape(1, -1, 1, self.in_features).permute(0, 3, 1, 2)
+        # Dilation means nothing to a 1x1 kernel, but keeps torch from handing it back to MKL.
+        output = F.conv2d(column, self.weight[:, :, None, None], self.bias, dilation=2)
+        return output.permute(0, 2, 3, 1).reshape(*input.shape[:-1], self.out_features)
+
+
+def replace_linears(model: nn.Module) -> None:
+    for name, layer in list(model.named_modules()):
+        if type(layer) is nn.Linear:
+            model.set_submodule(name, Linear(layer.weight, layer.bias))

@@ -1,0 +1,130 @@
+"""A timm ViT that can stop and restart between blocks, and gives its class token."""
+
+from typing import Any, NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from methods.backbones import weights
+from methods.backbones.linear import Linear, replace_linears
+from methods.errors import InputError
+
+
+class Shape(NamedTuple):
+    width: int
+    depth: int
+
+
+class SplitQKV(nn.Module):
+    """timm's fused `qkv` as three layers, which can be adapted or evaluated apart."""
+
+    def __init__(self, fused: nn.Linear) -> None:
+        super().__init__()
+        biases = (None,) * 3 if fused.bias is None else fused.bias.chunk(3)
+        self.q, self.k, self.v = map(Linear, fused.weight.chunk(3), biases)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.cat([self.q(x), self.k(x), self.v(x)], dim=-1)
+
+    def fused(self) -> nn.Linear:
+        parts = self.q, self.k, self.v
+        bias = None if self.q.bias is None else torch.cat([part.bias for part in parts])
+        return Linear(torch.cat([part.weight for part in parts]), bias)
+
+
+class ViT(nn.Module):
+    """Frozen until a method says otherwise.
+
+    It computes in `dtype` and returns float32, so heads, cosines and losses keep full precision.
+    """
+
+    def __init__(self, name: str, image_size: int, dtype: torch.dtype = torch.float32) -> None:
+        super().__init__()
+        self.model = _create(name, image_size).requires_grad_(False).eval()
+        replace_linears(self.model)
+        self.width: int = self.model.embed_dim
+        self.dtype = dtype
+        last = self.blocks[-1].attn
+        last.qkv = SplitQKV(last.qkv)
+
+    @property
+    def blocks(self) -> list[Any]:
+        return list(self.model.blocks)
+
+    def forward(self, images: Tensor) -> Tensor:
+        """The class token after the final LayerNorm. Pixels are in [0, 1], not normalised."""
+        return self.features(self.tokens(images, stop=0), start=0)
+
+    def tokens(self, images: Tensor, stop: int) -> Tensor:
+        """The input of block `stop`."""
+        with self._autocast(images):
+            x: Tensor = self.model.norm_pre(self.model._pos_embed(self.model.patch_embed(images)))
+            for block in self.blocks[:stop]:
+                x = block(x)
+        return x.float()
+
+    def features(self, x: Tensor, start: int) -> Tensor:
+        """The rest of the network, from the input of block `start`."""
+        with self._autocast(x):
+            for block in self.blocks[start:-1]:
+                x = block(x)
+            token: Tensor = self.model.norm(_class_token(self.blocks[-1], x))
+        return token[:, 0].float()
+
+    def _autocast(self, x: Tensor) -> torch.autocast:
+        return torch.autocast(x.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16)
+
+
+def vit_shape(name: str, image_size: int) -> Shape:
+    """Check that `name` is a ViT that can take this image size, without loading any weights."""
+    import timm
+    from timm.models.vision_transformer import Attention, Block, VisionTransformer
+
+    weights.check_name(name)
+    with torch.device("meta"):
+        model: Any = timm.create_model(name.partition(".")[0], num_classes=0)
+    if not (
+        type(model) is VisionTransformer
+        and model.global_pool == "token"
+        and hasattr(model.patch_embed, "patch_size")
+        and type(last := model.blocks[-1]) is Block
+        and type(last.attn) is Attention
+        and getattr(last.attn, "gate", None) is None
+    ):
+        raise InputError(f"{name} is not a plain ViT with a class token", key="backbone")
+    patch = model.patch_embed.patch_size[0]
+    if image_size % patch:
+        raise InputError(f"{image_size} is no multiple of the patch size, {patch}", "image_size")
+    return Shape(model.embed_dim, len(model.blocks))
+
+
+def _create(name: str, image_size: int) -> Any:
+    import timm
+
+    if weights.is_untrained(name):
+        torch.manual_seed(0)
+        return timm.create_model(name.partition(".")[0], num_classes=0, img_size=image_size)
+    # Naming the file makes sure that the weights we hash are the weights we load.
+    file = {"file": str(weights.fetch(name)), "custom_load": False}
+    return timm.create_model(
+        name, pretrained=True, pretrained_cfg_overlay=file, num_classes=0, img_size=image_size
+    )
+
+
+def _class_token(block: Any, x: Tensor) -> Tensor:
+    """`block(x)[:, :1]`. The other tokens supply keys and values, and need nothing else."""
+    attention = block.attn
+    normed = block.norm1(x)
+    q, k, v = (
+        projected.unflatten(2, (attention.num_heads, -1)).transpose(1, 2)
+        for projected in (
+            attention.qkv.q(normed[:, :1]),
+            attention.qkv.k(normed),
+            attention.qkv.v(normed),
+        )
+    )
+    pooled = F.scaled_dot_product_attention(attention.q_norm(q), attention.k_norm(k), v)
+    x = x[:, :1] + block.ls1(attention.proj(attention.norm(pooled.transpose(1, 2).flatten(2))))
+    output: Tensor = x + block.ls2(block.mlp(block.norm2(x)))
+    return output

@@ -1,0 +1,61 @@
+"""A cell: one fully resolved (method, dataset, T, seed, hyperparameters)."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+from methods.data.source import Source
+from methods.data.tasks import Scenario
+from methods.hashing import digest
+from methods.options import Options
+
+Precision = Literal["auto", "float32", "bfloat16"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cell:
+    method: str
+    options: Options
+    dataset: Source
+    scenario: Scenario
+    seed: int
+    order_seed: int
+    backbone: str
+    image_size: int
+    augment: bool = True
+    precision: Precision = "auto"
+
+    @cached_property
+    def id(self) -> str:
+        return self._digest(ignoring=frozenset())
+
+    @cached_property
+    def training_id(self) -> str:
+        """Equal for cells that one training can serve."""
+        return self._digest(ignoring=self.options.inference_only)
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """Everything but the method's options, under the names that a spec uses."""
+        return {
+            "method": self.method,
+            "dataset": self.dataset.name,
+            **self.scenario.model_dump(),
+            "seed": self.seed,
+            "order_seed": self.order_seed,
+            "backbone": self.backbone,
+            "image_size": self.image_size,
+            "augment": self.augment,
+            "precision": self.precision,
+        }
+
+    def __str__(self) -> str:
+        changed = self.options.model_dump(exclude_defaults=True).items()
+        words = [self.method, self.dataset.name, str(self.scenario), f"seed={self.seed}"]
+        return " ".join(words + [f"{key}={value}" for key, value in changed])
+
+    def _digest(self, ignoring: frozenset[str]) -> str:
+        # Defaults and unset keys stay out, so that a new option changes no id.
+        options = self.options.model_dump(exclude=set(ignoring), exclude_defaults=True)
+        settings = {key: value for key, value in self.settings.items() if value is not None}
+        return digest(settings | {"dataset": self.dataset.identity}, options)

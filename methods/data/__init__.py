@@ -1,0 +1,1 @@
+"""Datasets on disk, their tasks, and the batches that a learner sees."""

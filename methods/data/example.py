@@ -1,0 +1,21 @@
+"""One labelled image, still encoded, and the names that splits go by."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+TRAIN_NAMES = ("train", "training")
+TEST_NAMES = ("test", "testing", "val", "valid", "validation")  # the first one present is used
+UNSPLIT = "all"
+
+
+class Example(NamedTuple):
+    label: int | str
+    name: str
+    """How an error message refers to the image."""
+    file: Path | None
+    read: Callable[[], bytes]
+
+
+Listing = dict[str, Callable[[], list[Example]]]
+"""What a reader found: for each split name, or `UNSPLIT`, a way to list its images in order."""

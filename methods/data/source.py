@@ -1,0 +1,37 @@
+"""Where a dataset is, and which part of it to use."""
+
+from pathlib import Path
+from typing import Any
+
+from methods.options import Count, Model
+
+BUILT_IN = ("digits",)
+
+
+class Selection(Model):
+    classes: Count | None = None
+    """Keep the first n classes, sorted by folder name or label."""
+    train_per_class: Count | None = None
+    """Keep the first n training images of each class."""
+    test_per_class: Count | None = None
+    """Keep the first n test images of each class."""
+    image_column: str | None = None
+    """Parquet only: the column of images."""
+    label_column: str | None = None
+    """Parquet only: the column of labels."""
+
+
+class Source(Selection):
+    """A dataset with exactly one of `path` and `builtin`."""
+
+    name: str
+    path: Path | None = None
+    builtin: str | None = None
+    profile: str | None = None
+    """The profile that put this folder in the place of the spec's own."""
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """What a cell id knows of the data. The path is left out, so data can move."""
+        hidden = {"path", "name", "profile"} if self.builtin else {"path"}
+        return self.model_dump(exclude=hidden, exclude_none=True)

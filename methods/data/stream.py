@@ -1,0 +1,45 @@
+"""A dataset dealt into a cell's tasks."""
+
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from methods.cell import Cell
+from methods.data.dataset import open_dataset
+from methods.data.images import Images
+from methods.data.pixels import Pixels
+from methods.data.tasks import class_order
+
+
+class Labelled(NamedTuple):
+    """One task's part of a split. Classes are numbered in the order in which they arrive."""
+
+    classes: range
+    images: Images
+    labels: Tensor
+
+
+class Stream:
+    def __init__(self, cell: Cell, device: torch.device) -> None:
+        self.dataset = open_dataset(cell.dataset)
+        self.task_sizes = cell.scenario.sizes(len(self.dataset.classes))
+        order = class_order(len(self.dataset.classes), cell.order_seed)
+        self.class_order = [self.dataset.classes[label] for label in order]
+        self._arrival = np.argsort(order)
+        self._classes = [range(*ends) for ends in pairwise([0, *accumulate(self.task_sizes)])]
+        self._image_size, self._device = cell.image_size, device
+        self._train, test = Pixels(self.dataset.train), Pixels(self.dataset.test)
+        self.tests = [self._deal(test, classes) for classes in self._classes]
+
+    def train(self, task: int) -> Labelled:
+        """Made anew on each call, so that what is cached for these images goes with them."""
+        return self._deal(self._train, self._classes[task])
+
+    def _deal(self, pixels: Pixels, classes: range) -> Labelled:
+        labels = self._arrival[pixels.split.labels]
+        rows = np.flatnonzero((classes.start <= labels) & (labels < classes.stop))
+        images = Images(pixels, rows, self._image_size, self._device)
+        return Labelled(classes, images, torch.from_numpy(labels[rows]).to(self._device))

@@ -1,0 +1,1 @@
+"""Methods that start from a pre-trained ViT."""

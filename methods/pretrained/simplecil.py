@@ -1,0 +1,30 @@
+"""SimpleCIL: class means under the frozen ViT. It trains nothing."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import nn
+
+from methods.components.geometry import cosines, prototypes
+from methods.data.images import Images
+from methods.learner import Context, Learner, Scores, Task
+from methods.options import Options as NoOptions
+
+
+class SimpleCIL(Learner[NoOptions]):
+    Options = NoOptions
+    readouts = ("prototype",)
+    source = "Zhou et al., Revisiting Class-Incremental Learning with Pre-Trained Models, IJCV 2025"
+
+    def __init__(self, variants: Sequence[NoOptions], context: Context) -> None:
+        super().__init__(variants, context)
+        self.prototypes = nn.Buffer(torch.zeros(sum(context.task_sizes), context.backbone.width))
+
+    def learn(self, task: Task) -> None:
+        features = self.context.pretrained(task.images)
+        self.prototypes[list(task.classes)] = prototypes(features, task.labels, task.classes)
+
+    def score(self, images: Images, options: NoOptions) -> Scores:
+        seen = sum(self.context.task_sizes[: self.tasks_done])
+        features = self.context.pretrained(images)
+        return Scores({"prototype": cosines(features, self.prototypes[:seen])})

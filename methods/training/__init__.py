@@ -1,0 +1,1 @@
+"""The class-incremental protocol, and the one training loop."""

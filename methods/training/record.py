@@ -1,0 +1,71 @@
+"""What a run measured, and what it was measured with."""
+
+import inspect
+import platform
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+from pydantic import BaseModel
+
+from methods.backbones.weights import weights_digest
+from methods.cell import Cell
+from methods.data.dataset import Dataset
+from methods.hashing import code_digest
+from methods.registry import learner_class
+
+# Raise this when a change outside a method's own module moves any result.
+TRAINING_VERSION = 1
+
+LIBRARIES = ("torch", "timm", "peft", "numpy", "pillow")
+
+
+class Entry(NamedTuple):
+    """One entry of an accuracy matrix. Tasks count from 1."""
+
+    readout: str
+    after_task: int
+    on_task: int
+    correct: int
+    correct_task_aware: int
+    total: int
+
+
+class Record(BaseModel):
+    matrix: list[Entry] = []
+    measures: dict[str, list[float]] = {}
+    """The method's own per-image numbers: a mean over the test images seen, after each task."""
+    seconds: dict[str, float] = {}
+    """Spent in `learn` and in `score`. Cells that share a training each report all of it."""
+    class_order: list[int | str]
+    task_sizes: list[int]
+    fingerprint: dict[str, str | None]
+    environment: dict[str, str]
+    threads: int
+
+
+def fingerprint(cell: Cell, dataset: Dataset | None) -> dict[str, str | None]:
+    """What a result depends on besides its cell's id. None stands for what is not at hand."""
+    return {
+        "data": dataset.digest if dataset else None,
+        "weights": weights_digest(cell.backbone),
+        "method code": _method_digest(cell.method),
+        "training code": str(TRAINING_VERSION),
+    }
+
+
+def environment(device: torch.device, dtype: torch.dtype) -> dict[str, str]:
+    """What can move a result by rounding."""
+    return {
+        "device": torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
+        "precision": str(dtype).removeprefix("torch."),
+        "python": platform.python_version(),
+        **{library: version(library) for library in LIBRARIES},
+    }
+
+
+@cache
+def _method_digest(method: str) -> str:
+    return code_digest(Path(inspect.getfile(learner_class(method))).read_text(encoding="utf-8"))
