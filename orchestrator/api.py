@@ -1,0 +1,128 @@
+"""The verbs. Each raises InputError, with nothing trained, for a bad spec, dataset or argument.
+
+Heavy libraries are imported inside the functions, so that `orch --help` is quick.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from methods.errors import InputError
+from methods.registry import METHODS
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from orchestrator.catalogue import Method
+    from orchestrator.execution.plan import Plan
+    from orchestrator.report.write import Report
+
+RESULTS = Path("results")
+
+Only = str | Sequence[str] | None
+
+
+def plan(
+    spec: str | Path,
+    *,
+    results: str | Path = RESULTS,
+    profile: str | None = None,
+    only: Only = None,
+    keep_stale: bool = False,
+) -> Plan:
+    """Say which cells are done, stale and to do. What would stop a run is in `.problems`."""
+    from orchestrator.execution.preflight import find_problems
+    from orchestrator.report.layout import layouts
+
+    planned = _open(spec, results, profile, only, keep_stale)
+    planned.problems = find_problems(planned)
+    if not planned.problems:
+        layouts(planned)
+    return planned
+
+
+def run(
+    spec: str | Path,
+    *,
+    results: str | Path = RESULTS,
+    profile: str | None = None,
+    only: Only = None,
+    keep_stale: bool = False,
+    in_process: bool = False,
+    workers: int | None = None,
+    quiet: bool = False,
+) -> Report:
+    """Train what is missing or stale, then write the report. Failed cells are in `.failed`."""
+    from orchestrator.execution.runner import Runner
+    from orchestrator.report.write import write_report
+
+    if workers is not None and workers < 1:
+        raise InputError("workers should be at least 1")
+    planned = plan(spec, results=results, profile=profile, only=only, keep_stale=keep_stale)
+    if planned.problems:
+        raise InputError("\n".join(planned.problems))
+    runner = Runner(planned, quiet)
+    runner.run(in_process, workers)
+    written = write_report(planned)
+    written.trained, written.failed = runner.trained, runner.failed
+    return written
+
+
+def report(
+    spec: str | Path,
+    *,
+    results: str | Path = RESULTS,
+    profile: str | None = None,
+    only: Only = None,
+) -> Report:
+    """Write the tables and accuracy.parquet from the cells that have finished."""
+    from orchestrator.report.write import write_report
+
+    return write_report(_open_finished(spec, results, profile, only))
+
+
+def methods(name: str | None = None) -> list[Method]:
+    """Every method, or the one named, with its options, defaults and source."""
+    from orchestrator.catalogue import describe
+
+    return [describe(each) for each in ([name] if name else METHODS)]
+
+
+def load_accuracy(
+    spec: str | Path, *, results: str | Path = RESULTS, profile: str | None = None
+) -> pd.DataFrame:
+    """The counts, as in accuracy.parquet: a row for each entry of each finished cell's matrix."""
+    from orchestrator.store.frames import accuracy_table
+
+    return accuracy_table(_open_finished(spec, results, profile)).to_pandas()
+
+
+def load_metrics(
+    spec: str | Path, *, results: str | Path = RESULTS, profile: str | None = None
+) -> pd.DataFrame:
+    """The summary metrics: a row for each readout of each finished cell."""
+    from orchestrator.store.frames import metrics_frame
+
+    return metrics_frame(_open_finished(spec, results, profile))
+
+
+def _open(
+    spec: str | Path, results: str | Path, profile: str | None, only: Only, keep_stale: bool = False
+) -> Plan:
+    from orchestrator.execution.plan import Plan
+    from orchestrator.spec.load import load_spec
+
+    names = [only] if isinstance(only, str) else list(only or ())
+    loaded = load_spec(Path(spec).expanduser(), profile)
+    return Plan(loaded, Path(results).expanduser(), names, keep_stale)
+
+
+def _open_finished(
+    spec: str | Path, results: str | Path, profile: str | None, only: Only = None
+) -> Plan:
+    planned = _open(spec, results, profile, only)
+    if not (planned.results / "cells").is_dir():
+        raise InputError(f"{results} holds no results; run the spec first, or name its folder")
+    return planned

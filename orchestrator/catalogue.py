@@ -1,0 +1,61 @@
+"""What `orch methods` prints."""
+
+import inspect
+import json
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from methods.options import Options
+from methods.registry import learner_class, method_id
+
+
+class Option(NamedTuple):
+    default: Any
+    description: str
+    choices: list[str]
+    inference_only: bool
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    summary: str
+    source: str
+    readouts: tuple[str, ...]
+    options: dict[str, Option]
+
+    def __str__(self) -> str:
+        headline, *others = self.readouts
+        lines = [self.summary, f"Source: {self.source}"]
+        lines.append(f"Readouts: {', '.join([f'{headline} (headline)', *others])}")
+        lines.append("Options:" if self.options else "It has no options.")
+        for name, option in self.options.items():
+            others = [choice for choice in option.choices if choice != option.default]
+            default = json.dumps(option.default).strip('"')
+            lines.append(f"  {name}: {default}" + (f"  (or {', '.join(others)})" if others else ""))
+            free = " Its values share one training." if option.inference_only else ""
+            lines.append(f"      {option.description}{free}")
+        return "\n".join(lines)
+
+
+def describe(name: str) -> Method:
+    learner = learner_class(name)
+    model = learner.Options
+    schema = model.model_json_schema()["properties"]
+    options = {
+        key: Option(
+            field.default,
+            _description(model, key),
+            schema[key].get("enum", []),
+            key in model.inference_only,
+        )
+        for key, field in model.model_fields.items()
+    }
+    summary = (inspect.getdoc(inspect.getmodule(learner)) or "").partition("\n")[0]
+    return Method(method_id(name), summary, learner.source, learner.readouts, options)
+
+
+def _description(model: type[Options], key: str) -> str:
+    """An option that only has a new default keeps its base class's description."""
+    fields = (base.model_fields.get(key) for base in model.__mro__ if issubclass(base, Options))
+    return next((field.description for field in fields if field and field.description), "")

@@ -1,0 +1,1 @@
+"""Deciding what to train, and training it."""

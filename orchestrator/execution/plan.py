@@ -1,0 +1,152 @@
+"""Where each cell of a spec stands. Making a plan trains nothing and writes no result."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from methods.cell import Cell
+from methods.data.dataset import Dataset, open_dataset
+from methods.data.source import Source
+from methods.errors import InputError
+from methods.training.record import fingerprint
+from orchestrator.spec.load import Member, Spec
+from orchestrator.store.cells import CellFolder, Result
+
+
+class State(NamedTuple):
+    result: Result | None
+    changed: tuple[str, ...] = ()
+    """What is no longer as it was for the result. If anything, the cell is stale."""
+
+
+class Training(NamedTuple):
+    """Cells that differ only in inference-only options. It becomes one Ray task."""
+
+    cells: tuple[Cell, ...]
+    work: int
+    """Rough cost, in images through the network; a training pass counts as three."""
+
+    def __str__(self) -> str:
+        return str(self.cells[0]) + (f" and {len(self.cells) - 1} more" if self.cells[1:] else "")
+
+
+class Plan:
+    """`done`, `stale` and `to_do` divide the cells of the selected experiments."""
+
+    def __init__(
+        self, spec: Spec, results: Path, only: list[str], keep_stale: bool = False
+    ) -> None:
+        self.spec, self.results, self.only, self.keep_stale = spec, results, only, keep_stale
+        experiments = set(spec.select(only))
+        self.members = [member for member in spec.members if member.grid.experiment in experiments]
+        self.cells = _distinct(self.members)
+        self.problems: list[str] = []
+        """What stops the plan from running; `preflight` fills it in."""
+        self._datasets: dict[Source, Dataset | InputError] = {}
+        self._states: dict[str, State] = {}
+        self._fingerprints: dict[tuple[str, str, Source], dict[str, str | None]] = {}
+
+    @property
+    def done(self) -> list[Cell]:
+        return [cell for cell in self.cells if (s := self.state(cell)).result and not s.changed]
+
+    @property
+    def stale(self) -> list[Cell]:
+        return [cell for cell in self.cells if self.state(cell).changed]
+
+    @property
+    def to_do(self) -> list[Cell]:
+        return [cell for cell in self.cells if not self.state(cell).result]
+
+    @cached_property
+    def trainings(self) -> list[Training]:
+        """What `run` would train, the longest first."""
+        groups: dict[str, list[Cell]] = {}
+        for cell in self.to_do + ([] if self.keep_stale else self.stale):
+            groups.setdefault(cell.training_id, []).append(cell)
+        trainings = [Training(tuple(cells), self._work(cells[0])) for cells in groups.values()]
+        return sorted(trainings, key=lambda training: -training.work)
+
+    def dataset(self, source: Source) -> Dataset | InputError:
+        if source not in self._datasets:
+            try:
+                self._datasets[source] = open_dataset(source)
+            except InputError as error:
+                self._datasets[source] = error
+            except OSError as error:
+                self._datasets[source] = InputError(f"{error.filename}: {error.strerror}")
+        return self._datasets[source]
+
+    def folder(self, cell: Cell) -> CellFolder:
+        return CellFolder(self.results, cell.id)
+
+    def state(self, cell: Cell) -> State:
+        if cell.id not in self._states:
+            states = (
+                State(result, self._changed(cell, result)) for result in self.folder(cell).results()
+            )
+            # An older result is good again once its data or code is back.
+            self._states[cell.id] = min(states, key=lambda s: bool(s.changed), default=State(None))
+        return self._states[cell.id]
+
+    def task_count(self, cell: Cell) -> int | None:
+        """T, which `increment` leaves to the data."""
+        if cell.scenario.tasks:
+            return cell.scenario.tasks
+        if result := self.state(cell).result:
+            return len(result.record.task_sizes)
+        dataset = self.dataset(cell.dataset)
+        return (
+            len(cell.scenario.sizes(len(dataset.classes))) if isinstance(dataset, Dataset) else None
+        )
+
+    def forget_results(self) -> None:
+        """Look at the results folder afresh."""
+        self._states.clear()
+        self._fingerprints.clear()
+        self.__dict__.pop("trainings", None)
+
+    def _changed(self, cell: Cell, result: Result) -> tuple[str, ...]:
+        key = cell.method, cell.backbone, cell.dataset
+        if key not in self._fingerprints:
+            dataset = self.dataset(cell.dataset)
+            self._fingerprints[key] = fingerprint(
+                cell, dataset if isinstance(dataset, Dataset) else None
+            )
+        then = result.record.fingerprint
+        return tuple(
+            part for part, now in self._fingerprints[key].items() if now and now != then.get(part)
+        )
+
+    def _work(self, cell: Cell) -> int:
+        dataset = self.dataset(cell.dataset)
+        if isinstance(dataset, InputError):
+            return 0
+        passes = 3 * getattr(cell.options, "epochs", 0) or 1
+        return passes * len(dataset.train.labels) + len(dataset.test.labels)
+
+    @property
+    def summary(self) -> str:
+        text = f"{self.spec.folder_name}: {counted(len(self.cells), 'cell')}; "
+        text += f"{len(self.done)} done, {len(self.stale)} stale, {len(self.to_do)} to do"
+        if self.trainings:
+            text += f"; {counted(len(self.trainings), 'training')}"
+        if work := sum(training.work for training in self.trainings):
+            text += f", about {work:,} image passes"
+        return text
+
+    def __str__(self) -> str:
+        notes = [f"stale ({', '.join(self.state(c).changed)} changed): {c}" for c in self.stale]
+        for cell in self.to_do:
+            reason = self.folder(cell).failure()
+            notes.append(f"to do (failed with {reason}): {cell}" if reason else f"to do: {cell}")
+        return "\n  ".join([self.summary, *notes])
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _distinct(members: Iterable[Member]) -> list[Cell]:
+    return list({member.cell.id: member.cell for member in members}.values())

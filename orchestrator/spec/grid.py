@@ -1,0 +1,124 @@
+"""An experiment's layers, merged and multiplied out into cells."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, NamedTuple
+
+from methods.cell import Cell
+from methods.data.source import Source
+from methods.data.tasks import Scenario
+from methods.errors import unknown
+from methods.options import Options
+from methods.registry import METHODS, learner_class
+from orchestrator.spec.document import Document, Location
+from orchestrator.spec.models import Settings, validated
+
+KEYS = [key for key in Settings.model_fields if key != "params"]
+OTHER_SPLIT = {"tasks": "increment", "increment": "tasks"}
+
+
+class Layer(NamedTuple):
+    location: Location
+    settings: Settings
+
+
+class Values(NamedTuple):
+    """An axis, and where it was written."""
+
+    values: list[Any]
+    location: Location
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The cells of one method in one variant of an experiment."""
+
+    experiment: str
+    variant: str | None
+    settings: dict[str, Values]
+    options: dict[str, Values]
+
+    def __len__(self) -> int:
+        axes = (*self.settings.values(), *self.options.values())
+        return min(math.prod(len(axis.values) for axis in axes), 2**62)
+
+    def locate(self, key: str | None) -> Location:
+        """Where a setting or an option was given; for a default, the experiment."""
+        if key == "tasks" and self.settings["tasks"].values == [None]:
+            key = "increment"
+        axis = (self.settings | self.options).get(key or "")
+        return axis.location if axis else ("experiments", self.experiment)
+
+    def cells(self, document: Document, datasets: dict[str, Source]) -> Iterator[Cell]:
+        model = learner_class(self.settings["method"].values[0]).Options
+        choices = [
+            validated(model, given, document, lambda at: self.locate(str(at[0]) if at else None))
+            for given in _combinations(self.options)
+        ]
+        for given in _combinations(self.settings):
+            if given["dataset"] not in datasets:
+                message = unknown("dataset", given["dataset"], datasets)
+                raise document.error(self.locate("dataset"), f"{message} (see `datasets:`)")
+            if (given["tasks"] is None) == (given["increment"] is None):
+                raise document.error(self.locate("tasks"), "give one of tasks and increment")
+            scenario = Scenario(**{key: given.pop(key) for key in Scenario.model_fields})
+            given["dataset"] = datasets[given["dataset"]]
+            if given["order_seed"] is None:
+                given["order_seed"] = given["seed"]
+            yield from (Cell(options=options, scenario=scenario, **given) for options in choices)
+
+
+def grids(
+    document: Document, experiment: str, variant: str | None, layers: list[Layer]
+) -> Iterator[Grid]:
+    """Later layers win."""
+    here: Location = ("experiments", experiment)
+    settings = {key: Values(getattr(Settings(), key), here) for key in KEYS}
+    for location, layer in layers:
+        given = [key for key in KEYS if key in layer.model_fields_set]
+        for key in given:
+            settings[key] = Values(getattr(layer, key), (*location, key))
+            if key in OTHER_SPLIT and OTHER_SPLIT[key] not in given:
+                settings[OTHER_SPLIT[key]] = Values([None], here)
+    for key in ("method", "dataset"):
+        if not settings[key].values:
+            raise document.error(here, f"{key} is required, here or in defaults")
+    methods = settings["method"]
+    for method in dict.fromkeys(methods.values):
+        only = {"method": Values([method], methods.location)}
+        yield Grid(experiment, variant, settings | only, _options(method, layers))
+
+
+def check_option_names(document: Document, layer: Layer) -> None:
+    """Every option must belong to its method or, under `all`, to some method."""
+    for target, options in layer.settings.params.items():
+        # Listed methods come first, so that the others are imported only for a misspelling.
+        owners = [*layer.settings.method, *METHODS] if target == "all" else [target]
+        for name in options:
+            if not any(name in _model(owner).model_fields for owner in owners):
+                known = {option for owner in owners for option in _model(owner).model_fields}
+                message = unknown("option", name, known)
+                if name in KEYS:
+                    message = "this is a key of the experiment; move it out of params"
+                raise document.error((*layer.location, "params", target, name), message)
+
+
+def _model(method: str) -> type[Options]:
+    return learner_class(method).Options
+
+
+def _options(method: str, layers: list[Layer]) -> dict[str, Values]:
+    return {
+        name: Values(values, (*location, "params", target, name))
+        for location, layer in layers
+        for target in ("all", method)
+        for name, values in layer.params.get(target, {}).items()
+        if name in _model(method).model_fields
+    }
+
+
+def _combinations(axes: dict[str, Values]) -> Iterator[dict[str, Any]]:
+    for values in product(*(axis.values for axis in axes.values())):
+        yield dict(zip(axes, values, strict=True))

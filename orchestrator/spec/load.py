@@ -1,0 +1,156 @@
+"""Reading a spec under a profile."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from methods.cell import Cell
+from methods.data.source import BUILT_IN, Source
+from methods.errors import InputError, unknown
+from orchestrator.spec.document import Document, Location
+from orchestrator.spec.grid import Grid, Layer, check_option_names, grids
+from orchestrator.spec.models import Experiment, Profile, SpecFile, Table, validated
+
+MAX_CELLS = 100_000
+RESERVED_NAMES = ("cells", "mlflow.db", "readme.md")  # in a results folder
+
+Overlays = dict[Location, Profile]
+
+
+class Member(NamedTuple):
+    """A cell as part of an experiment. One cell can be a member of several."""
+
+    cell: Cell
+    grid: Grid
+
+
+@dataclass(frozen=True)
+class Spec:
+    document: Document
+    name: str
+    profile: str | None
+    members: list[Member]
+    tables: dict[str, Table]
+    """Those that the file declares."""
+    dataset_locations: dict[str, Location]
+
+    @property
+    def folder_name(self) -> str:
+        return f"{self.name}-{self.profile}" if self.profile else self.name
+
+    @property
+    def experiments(self) -> list[str]:
+        return list(dict.fromkeys(member.grid.experiment for member in self.members))
+
+    def select(self, only: list[str]) -> list[str]:
+        """The experiments that these experiment or table names stand for; with no names, all."""
+        for name in only:
+            if name not in (known := [*self.experiments, *self.tables]):
+                raise InputError(f"--only: {unknown('experiment or table', name, known)}")
+        in_tables = [
+            each for name in only if name in self.tables for each in self.tables[name].experiment
+        ]
+        return [name for name in self.experiments if not only or name in (*only, *in_tables)]
+
+
+def load_spec(path: Path, profile: str | None = None) -> Spec:
+    document = Document(path)
+    if not isinstance(document.data, dict):
+        raise document.error((), "a spec is keys with values, one of them experiments")
+    file = validated(SpecFile, {"name": path.stem} | document.data, document, lambda at: at)
+    _check_names(document, file)
+    overlays: Overlays = {(): file}
+    if profile is not None:
+        if profile not in file.profiles:
+            raise document.error(("profiles",), unknown("profile", profile, file.profiles))
+        overlays["profiles", profile] = file.profiles[profile]
+
+    found = [grid for name in file.experiments for grid in _grids(document, name, overlays)]
+    if sum(map(len, found)) > MAX_CELLS:
+        message = f"the spec expands to more than {MAX_CELLS:,} cells"
+        raise document.error(max(found, key=len).locate(None), message)
+    datasets, locations = _datasets(document, overlays)
+    members = [
+        Member(cell, grid)
+        for grid in found
+        for cell in {cell.id: cell for cell in grid.cells(document, datasets)}.values()
+    ]
+    return Spec(document, file.name, profile, members, file.tables, locations)
+
+
+def _check_names(document: Document, file: SpecFile) -> None:
+    """In every profile, chosen or not."""
+    if not file.experiments:
+        raise document.error(("experiments",), "the spec has no experiment")
+    if file.name.lower() in RESERVED_NAMES:
+        raise document.error(("name",), f'the results folder needs "{file.name}" for itself')
+    overlays: Overlays = {(): file, **{("profiles", k): v for k, v in file.profiles.items()}}
+    references: list[tuple[Location, str]] = [
+        *(
+            ((*at, "experiments", name), name)
+            for at in overlays
+            for name in overlays[at].experiments
+        ),
+        *(
+            (("tables", t, "experiment"), name)
+            for t in file.tables
+            for name in file.tables[t].experiment
+        ),
+    ]
+    for location, name in references:
+        if name not in file.experiments:
+            raise document.error(location, unknown("experiment", name, file.experiments))
+    for name in file.experiments:
+        for location, block in _blocks(name, overlays):
+            check_option_names(document, Layer(location, block))
+            for variant, settings in block.variants.items():
+                check_option_names(document, Layer((*location, "variants", variant), settings))
+
+
+def _blocks(experiment: str, overlays: Overlays) -> Iterator[tuple[Location, Experiment]]:
+    for location, overlay in overlays.items():
+        yield (*location, "defaults"), overlay.defaults
+        if experiment in overlay.experiments:
+            yield (*location, "experiments", experiment), overlay.experiments[experiment]
+
+
+def _grids(document: Document, experiment: str, overlays: Overlays) -> Iterator[Grid]:
+    """Layers go: defaults, experiment, variant; then the profile's, in the same order."""
+    names = {name: None for _, block in _blocks(experiment, overlays) for name in block.variants}
+    for variant in names or [None]:
+        layers = []
+        for at, overlay in overlays.items():
+            blocks = list(_blocks(experiment, {at: overlay}))
+            layers += [Layer(*block) for block in blocks]
+            layers += [
+                Layer((*location, "variants", variant), block.variants[variant])
+                for location, block in blocks
+                if variant in block.variants
+            ]
+        yield from grids(document, experiment, variant, layers)
+
+
+def _datasets(
+    document: Document, overlays: Overlays
+) -> tuple[dict[str, Source], dict[str, Location]]:
+    sources = {name: Source(name=name, builtin=name) for name in BUILT_IN}
+    locations = {}
+    for at, overlay in overlays.items():
+        for name, entry in overlay.datasets.items():
+            location = locations[name] = (*at, "datasets", name)
+            given = entry.model_dump(exclude_unset=True) | {"name": name}
+            if entry.path and entry.builtin:
+                raise document.error(location, "give one of path and builtin")
+            if entry.path:
+                given["path"] = (document.path.parent / Path(entry.path).expanduser()).resolve()
+                given["profile"] = at[-1] if at else None
+            elif entry.builtin and entry.builtin not in BUILT_IN:
+                message = unknown("built-in dataset", entry.builtin, BUILT_IN)
+                raise document.error((*location, "builtin"), message)
+            elif not entry.builtin:  # it narrows the dataset that has this name
+                if name not in sources or {"path", "builtin"} & entry.model_fields_set:
+                    raise document.error(location, "give a path, or a builtin")
+                given = sources[name].model_dump() | given
+            sources[name] = Source.model_validate(given)
+    return sources, locations

@@ -1,0 +1,149 @@
+"""The keys that a spec may have. docs/spec.md says what they mean."""
+
+import reprlib
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
+from pydantic_core import ErrorDetails
+
+from methods.cell import Precision
+from methods.data.source import Selection
+from methods.errors import InputError, unknown
+from methods.options import Count, Integer, Model
+from methods.registry import method_id
+from orchestrator.spec.document import Document, Location
+
+MAX_IMAGE_SIZE = 2048
+
+T = TypeVar("T")
+ModelT = TypeVar("ModelT", bound=Model)
+
+
+def _listed(value: Any) -> list[Any]:
+    if value == []:
+        raise ValueError("the list is empty")
+    return value if isinstance(value, list) else [value]
+
+
+def _blank_is_empty(value: Any) -> Any:
+    return {} if value is None else value
+
+
+def _file_name(name: str) -> str:
+    unsafe = name.startswith(".") or "/" in name or "\\" in name or not name.isprintable()
+    if unsafe or not 0 < len(name.encode()) <= 100:
+        raise ValueError(
+            "should be usable as a file name: 1 to 100 bytes, no slash, no leading dot"
+        )
+    return name
+
+
+def _method(name: str) -> str:
+    try:
+        return method_id(name)
+    except InputError as error:
+        raise ValueError(error) from None
+
+
+Axis = Annotated[list[T], BeforeValidator(_listed)]
+Section = Annotated[T, BeforeValidator(_blank_is_empty)]
+Name = Annotated[str, AfterValidator(_file_name)]
+Method = Annotated[str, AfterValidator(_method)]
+Seed = Annotated[Integer, Field(ge=0, lt=2**32)]
+ParamsFor = Annotated[str, AfterValidator(lambda name: name if name == "all" else _method(name))]
+
+
+class Settings(Model):
+    """One layer of an experiment. A key that it leaves out comes from the layer below."""
+
+    method: Axis[Method] = []
+    dataset: Axis[str] = []
+    tasks: Axis[Count | None] = [None]
+    increment: Axis[Count | None] = [None]
+    first_task: Axis[Count | None] = [None]
+    seed: Axis[Seed] = [1993]
+    order_seed: Axis[Seed | None] = [None]
+    backbone: Axis[str] = ["vit_base_patch16_224.augreg_in21k_ft_in1k"]
+    image_size: Axis[Annotated[Count, Field(le=MAX_IMAGE_SIZE)]] = [224]
+    augment: Axis[bool] = [True]
+    precision: Axis[Precision] = ["auto"]
+    params: Section[dict[ParamsFor, Section[dict[str, Axis[Any]]]]] = {}
+
+
+class Experiment(Settings):
+    variants: Section[dict[str, Section[Settings]]] = {}
+
+
+class DatasetEntry(Selection):
+    path: str | None = None
+    builtin: str | None = None
+
+
+class Table(Model):
+    experiment: Axis[str]
+    rows: Axis[str] = ["method"]
+    columns: Annotated[list[str], BeforeValidator(lambda value: value and _listed(value))] = []
+    metrics: Axis[str] = ["average", "last"]
+    readout: Axis[str] = []
+
+
+class Profile(Model):
+    datasets: Section[dict[str, Section[DatasetEntry]]] = {}
+    defaults: Section[Experiment] = Experiment()
+    experiments: Section[dict[Name, Section[Experiment]]] = {}
+
+
+class SpecFile(Profile):
+    name: Name
+    tables: Section[dict[Name, Table]] = {}
+    profiles: Section[dict[Name, Section[Profile]]] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_extensions(cls, data: dict[Any, Any]) -> dict[Any, Any]:
+        """Top-level keys that start with x- are a place for anchors."""
+        return {key: value for key, value in data.items() if not str(key).startswith("x-")}
+
+
+def validated(
+    model: type[ModelT], data: Any, document: Document, locate: Callable[[Location], Location]
+) -> ModelT:
+    """`data` as a `model`. `locate` turns a place in the model into one in the document."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        messages = []
+        for each in error.errors()[:20]:
+            location = tuple(step for step in each["loc"] if step != "[key]")
+            messages.append(document.message(locate(location), _explain(each, model)))
+        raise InputError("\n".join(messages)) from None
+
+
+def _explain(error: ErrorDetails, model: type[Model]) -> str:
+    match error["type"]:
+        case "extra_forbidden" | "invalid_key":
+            *parents, key = error["loc"]
+            return unknown("key", key, _keys_under(model, parents))
+        case "missing":
+            return "this key is required"
+        case "value_error":
+            return str(error["ctx"]["error"])
+        case "dict_type" | "model_type":
+            expected = "should be keys with values"
+        case _:
+            expected = error["msg"].removeprefix("Input ")
+    found = "nothing" if error["input"] is None else reprlib.repr(error["input"])
+    return f"{expected}; found {found}"
+
+
+def _keys_under(model: type[Model], location: list[str | int]) -> list[str]:
+    root = schema = model.model_json_schema()
+    for step in location:
+        if not (
+            schema := schema.get("properties", {}).get(step, schema.get("additionalProperties"))
+        ):
+            return []
+        if "$ref" in schema:
+            schema = root["$defs"][schema["$ref"].rpartition("/")[2]]
+    return list(schema["properties"])

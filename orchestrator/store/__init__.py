@@ -1,0 +1,1 @@
+"""Results: Parquet is the record, and MLflow its index."""

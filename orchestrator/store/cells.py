@@ -1,0 +1,107 @@
+"""The record: a folder for each cell. docs/results.md gives the format."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import BaseModel
+
+from methods.cell import Cell
+from methods.errors import InputError
+from methods.files import replacing, write_text
+from methods.training.record import Entry, Record
+
+FORMAT = 1
+MATRIX = pa.schema([("readout", pa.string()), *((name, pa.int64()) for name in Entry._fields[1:])])
+
+
+class Result(BaseModel):
+    """A finished cell. It can be read without the spec or the method that made it."""
+
+    format: int = FORMAT
+    cell: str
+    name: str
+    settings: dict[str, Any]
+    selection: dict[str, Any]
+    options: dict[str, Any]
+    orch: str
+    finished: datetime
+    record: Record
+
+    @classmethod
+    def of(cls, cell: Cell, record: Record) -> "Result":
+        return cls(
+            cell=cell.id,
+            name=str(cell),
+            settings=cell.settings,
+            selection=cell.dataset.identity,
+            options=cell.options.model_dump(mode="json"),
+            orch=version("orch"),
+            finished=datetime.now(UTC),
+            record=record,
+        )
+
+
+class CellFolder:
+    def __init__(self, results: Path, cell: str) -> None:
+        self.path = results / "cells" / cell
+        self.checkpoint = self.path / "checkpoint.safetensors"
+        self.error = self.path / "error.txt"
+        self._current = self.path / "accuracy.parquet"
+        self._superseded = self.path / "superseded"
+
+    def results(self) -> Iterator[Result]:
+        """The current result, then those that it replaced. A damaged file counts as none."""
+        if self.path.exists():
+            paths = (self._current, *sorted(self._superseded.glob("*.parquet")))
+            yield from filter(None, map(_read, paths))
+
+    def save(self, result: Result) -> None:
+        """The Parquet file alone is the result; cell.json repeats its metadata for people."""
+        if self._current.exists():
+            old = self._current.read_bytes()
+            name = f"{hashlib.sha256(old).hexdigest()[:16]}.parquet"
+            with replacing(self._superseded / name) as partial:
+                partial.write_bytes(old)
+        about = result.model_dump_json(exclude={"record": {"matrix"}}, indent=2)
+        rows = [entry._asdict() for entry in result.record.matrix]
+        table = pa.Table.from_pylist(rows, MATRIX.with_metadata({"orch": about}))
+        with replacing(self._current) as partial:
+            pq.write_table(table, partial, write_page_checksum=True)
+        write_text(self.path / "cell.json", about + "\n")
+        self.error.unlink(missing_ok=True)
+        for checkpoint in self.path.glob(f"{self.checkpoint.name}*"):
+            checkpoint.unlink(missing_ok=True)
+
+    def fail(self, reason: str, traceback: str) -> None:
+        write_text(self.error, f"{reason}\n\n{traceback}")
+
+    def failure(self) -> str | None:
+        """Why the last attempt failed, if it did."""
+        return self.error.read_text("utf-8").partition("\n")[0] if self.error.exists() else None
+
+    def log(self, line: str) -> None:
+        self.path.mkdir(parents=True, exist_ok=True)
+        with (self.path / "log.txt").open("a", encoding="utf-8") as file:
+            file.write(f"{datetime.now():%Y-%m-%d %H:%M:%S} {line}\n")
+
+
+def _read(path: Path) -> Result | None:
+    try:
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+            about = json.loads((file.schema_arrow.metadata or {})[b"orch"])
+            if about["format"] > FORMAT:
+                raise InputError(f"{path} has results format {about['format']}; upgrade orch")
+            columns = file.read(list(Entry._fields), use_threads=False).to_pydict()
+        about["record"]["matrix"] = list(zip(*columns.values(), strict=True))
+        return Result.model_validate(about)
+    except PermissionError:
+        raise
+    except (OSError, ValueError, KeyError):
+        return None
