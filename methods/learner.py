@@ -49,7 +49,7 @@ class Scores:
     task_aware: dict[str, Tensor] = field(default_factory=dict)
     """Scores to use when the task is known, for readouts whose own would be wrong."""
     measures: dict[str, Tensor] = field(default_factory=dict)
-    """A number for each image; the result keeps their mean after each task."""
+    """A number for each image, as "readout/name". The result keeps their mean after each task."""
 
 
 class Learner(nn.Module, ABC, Generic[OptionsT]):

@@ -41,7 +41,7 @@ class ViT(nn.Module):
 
     def __init__(self, name: str, image_size: int, dtype: torch.dtype = torch.float32) -> None:
         super().__init__()
-        self.model = _create(name, image_size).requires_grad_(False).eval()
+        self.model = timm_model(name, image_size).requires_grad_(False).eval()
         replace_linears(self.model)
         self.width: int = self.model.embed_dim
         self.dtype = dtype
@@ -99,12 +99,20 @@ def vit_shape(name: str, image_size: int) -> Shape:
     return Shape(model.embed_dim, len(model.blocks))
 
 
-def _create(name: str, image_size: int) -> Any:
+def timm_model(name: str, image_size: int) -> Any:
+    """timm's own model, with its weights and no classifier."""
     import timm
 
     if weights.is_untrained(name):
         torch.manual_seed(0)
-        return timm.create_model(name.partition(".")[0], num_classes=0, img_size=image_size)
+        architecture = name.partition(".")[0]
+        model: Any = timm.create_model(
+            architecture, num_classes=0, img_size=image_size, weight_init="moco"
+        )
+        # Wide weights and centred pixels: else every image gets nearly the same feature.
+        stem = model.patch_embed.proj
+        stem.bias = nn.Parameter(-stem.weight.detach().sum(dim=(1, 2, 3)) / 2)
+        return model
     # Naming the file makes sure that the weights we hash are the weights we load.
     file = {"file": str(weights.fetch(name)), "custom_load": False}
     return timm.create_model(

@@ -47,7 +47,7 @@ def random_crops(shapes: np.ndarray, random: np.random.Generator) -> tuple[np.nd
     """A (top, left) and a (height, width) for each image, by torchvision's distribution."""
     draws = (len(shapes), CROP_TRIES)
     area = shapes.prod(axis=1, keepdims=True) * random.uniform(*CROP_AREA, draws)
-    ratio = np.exp(random.uniform(*np.log(CROP_RATIO), size=draws))
+    ratio = np.exp(random.uniform(np.log(CROP_RATIO[0]), np.log(CROP_RATIO[1]), draws))
     tries = np.round(np.sqrt(np.stack([area / ratio, area * ratio], axis=2)))
     fits = ((tries > 0) & (tries <= shapes[:, None])).all(axis=2)
     found = fits.any(axis=1, keepdims=True)

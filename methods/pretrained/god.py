@@ -69,7 +69,7 @@ class GODOptions(SGDOptions):
 class GOD(Learner[GODOptions]):
     Options = GODOptions
     readouts = ("refined", "all", "coarse")
-    measures = ("active_experts",)
+    measures = ("refined/active_experts",)
     source = "Jia et al., Geometry-driven OOD Detectors Are Class-Incremental Learners, CVPR 2026"
 
     def __init__(self, variants: Sequence[GODOptions], context: Context) -> None:
@@ -168,7 +168,7 @@ class GOD(Learner[GODOptions]):
         return Scores(
             {"refined": refined, "all": every, "coarse": coarse},
             task_aware={"refined": every},  # a known task needs no routing
-            measures={"active_experts": active.sum(dim=1)},
+            measures={"refined/active_experts": active.sum(dim=1)},
         )
 
     def restore(self, state: dict[str, Tensor], tasks_done: int) -> None:

@@ -1,7 +1,7 @@
 """Progress on standard error: live on a terminal, plain lines anywhere else."""
 
-import time
 from datetime import timedelta
+from time import monotonic, strftime
 from types import TracebackType
 
 from rich.console import Console
@@ -36,7 +36,7 @@ class Display:
         self._live.stop()
 
     def say(self, line: str) -> None:
-        stamp = "" if self._console.is_interactive else time.strftime("%H:%M:%S ")
+        stamp = "" if self._console.is_interactive else strftime("%H:%M:%S ")
         self._console.print(Text(stamp + line), soft_wrap=True)
 
     def update(self, training: Training, progress: Progress | None) -> None:
@@ -60,7 +60,7 @@ class Display:
 
     def _estimate(self) -> None:
         """From the rate since the first sign of work, which leaves start-up out."""
-        now, done = time.monotonic(), self._work_done()
+        now, done = monotonic(), self._work_done()
         if done and self._first_sign is None:
             self._first_sign = now, done
         if self._first_sign and now > self._first_sign[0] + 3 and done > self._first_sign[1]:

@@ -76,15 +76,12 @@ def _default(plan: Plan, experiment: str) -> Layout:
 def _declared(plan: Plan, name: str, table: Table) -> Layout:
     points = _points(plan, table)
     learners = [learner_class(method) for method in {point.cell.method for point in points}]
+    measures = {each.partition("/")[2] for learner in learners for each in learner.measures}
     axes = {axis for point in points for axis in point.axes}
     for key, kind, known in (
         ("rows", "axis", axes),
         ("columns", "axis", axes),
-        (
-            "metrics",
-            "metric",
-            {*METRICS, *(each for learner in learners for each in learner.measures)},
-        ),
+        ("metrics", "metric", {*METRICS, *measures}),
         ("readout", "readout", {each for learner in learners for each in learner.readouts}),
     ):
         for position, word in enumerate(getattr(table, key)):

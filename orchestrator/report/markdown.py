@@ -43,9 +43,7 @@ def _entry(points: list[Point], metric: str, plan: Plan, metrics: Metrics) -> st
         word = "failed" if any(plan.folder(cell).failure() for cell in absent) else "missing"
         return f"{word} ({len(absent)} of {len(points)})"
     found = [(metrics[point.cell.id], f"{point.readout}/{metric}") for point in points]
-    values = [
-        run[key if key in run else metric] for run, key in found if key in run or metric in run
-    ]
+    values = [run[key] for run, key in found if key in run]
     if not values:
         return NOT_APPLICABLE
     text = f"{fmean(values):.2f}" + (f" ± {stdev(values):.2f}" if values[1:] else "")

@@ -11,7 +11,7 @@ from methods.cell import Precision
 from methods.data.source import Selection
 from methods.errors import InputError, unknown
 from methods.options import Count, Integer, Model
-from methods.registry import method_id
+from methods.registry import METHODS, learner_class, method_id
 from orchestrator.spec.document import Document, Location
 
 MAX_IMAGE_SIZE = 2048
@@ -46,12 +46,22 @@ def _method(name: str) -> str:
         raise ValueError(error) from None
 
 
+def _params_for(name: str) -> str:
+    if (
+        name != "all"
+        and name not in METHODS
+        and any(name in learner_class(method).Options.model_fields for method in METHODS)
+    ):
+        raise ValueError(f"options go under a method, or under all: `all: {{{name}: ...}}`")
+    return name if name == "all" else _method(name)
+
+
 Axis = Annotated[list[T], BeforeValidator(_listed)]
 Section = Annotated[T, BeforeValidator(_blank_is_empty)]
 Name = Annotated[str, AfterValidator(_file_name)]
 Method = Annotated[str, AfterValidator(_method)]
 Seed = Annotated[Integer, Field(ge=0, lt=2**32)]
-ParamsFor = Annotated[str, AfterValidator(lambda name: name if name == "all" else _method(name))]
+ParamsFor = Annotated[str, AfterValidator(_params_for)]
 
 
 class Settings(Model):

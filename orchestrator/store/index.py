@@ -31,6 +31,8 @@ class Index:
         with self._lock:
             ensure_database(self.path)
             self._client = MlflowClient(uri(self.path))
+            # MLflow keeps connections for the life of the process; the file may be a new one.
+            self._client._tracking_client.store.engine.dispose()
             experiment = self._client.get_experiment_by_name(EXPERIMENT)
             if experiment is None:
                 artifacts = (results / "artifacts").absolute().as_uri()  # else ./mlruns

@@ -1,0 +1,33 @@
+"""Driving a learner by hand."""
+
+import torch
+
+from methods.data.stream import Stream
+from methods.learner import Task
+from methods.training.protocol import build_learner
+from tests.toys import CPU
+
+
+def task_of(learner, stream, augment=True):
+    index = learner.tasks_done
+    random = learner.context.random.within(index)
+    return Task(index, *stream.train(index), augment, random, lambda *_: None)
+
+
+def teach(learner, stream, tasks):
+    for _ in range(tasks):
+        learner.train().learn(task_of(learner, stream))
+        learner.tasks_done += 1
+    return learner.eval()
+
+
+def taught(cell, tasks=None, device=CPU):
+    """A learner after `tasks` tasks, or all of them, and its stream."""
+    stream = Stream(cell, device)
+    learner = build_learner([cell], stream.task_sizes, device)
+    return teach(learner, stream, len(stream.task_sizes) if tasks is None else tasks), stream
+
+
+@torch.no_grad()
+def scores_of(learner, images):
+    return learner.score(images, learner.options).readouts
