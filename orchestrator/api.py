@@ -94,7 +94,7 @@ def load_accuracy(
     spec: str | Path, *, results: str | Path = RESULTS, profile: str | None = None
 ) -> pd.DataFrame:
     """The counts, as in accuracy.parquet: a row for each entry of each finished cell's matrix."""
-    from orchestrator.store.frames import accuracy_table
+    from orchestrator.report.frames import accuracy_table
 
     return accuracy_table(_open_finished(spec, results, profile)).to_pandas()
 
@@ -103,7 +103,7 @@ def load_metrics(
     spec: str | Path, *, results: str | Path = RESULTS, profile: str | None = None
 ) -> pd.DataFrame:
     """The summary metrics: a row for each readout of each finished cell."""
-    from orchestrator.store.frames import metrics_frame
+    from orchestrator.report.frames import metrics_frame
 
     return metrics_frame(_open_finished(spec, results, profile))
 

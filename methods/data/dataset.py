@@ -44,6 +44,12 @@ class Dataset:
     classes: list[int | str]
     train: Split
     test: Split
+    tested_on: str
+    """The split that `test` was found as, or that it was held out."""
+
+    def __str__(self) -> str:
+        sizes = f"{len(self.train.labels):,} training and {len(self.test.labels):,} test images"
+        return f"{len(self.classes)} classes, {sizes} ({self.tested_on})"
 
     @property
     def digest(self) -> str:
@@ -52,7 +58,7 @@ class Dataset:
 
 def open_dataset(source: Source) -> Dataset:
     """List the selected images. None is read yet."""
-    train, test = _train_and_test(_listing(source))
+    train, test, tested_on = _train_and_test(_listing(source))
     if len({type(label) for label in (*train, *test)}) > 1:
         raise InputError("some labels are numbers and some are names")
     classes = sorted({*train, *test})
@@ -67,6 +73,7 @@ def open_dataset(source: Source) -> Dataset:
         classes,
         _select(train, classes, source.train_per_class),
         _select(test, classes, source.test_per_class),
+        tested_on,
     )
 
 
@@ -89,16 +96,16 @@ def _listing(source: Source) -> Listing:
     return list_folder(path)
 
 
-def _train_and_test(listing: Listing) -> tuple[ByClass, ByClass]:
+def _train_and_test(listing: Listing) -> tuple[ByClass, ByClass, str]:
     train = next((name for name in TRAIN_NAMES if name in listing), None)
     test = next((name for name in TEST_NAMES if name in listing), None)
     if train and test:
-        return _by_class(listing[train]()), _by_class(listing[test]())
+        return _by_class(listing[train]()), _by_class(listing[test]()), f"from the {test} split"
     if len(listing) > 1:
         found = " and ".join("unnamed files" if name == UNSPLIT else name for name in listing)
         raise InputError(f"found {found}; name the splits train and test")
     (only,) = listing.values()
-    return _hold_out(_by_class(only()))
+    return *_hold_out(_by_class(only())), "every fifth image held out"
 
 
 def _hold_out(images: ByClass) -> tuple[ByClass, ByClass]:

@@ -16,16 +16,16 @@ IMAGE_NAME = re.compile(r"\.(jpe?g|jpe|jfif|png|bmp|gif|tiff?|webp|p[pg]m|avif|h
 
 def list_folder(root: Path) -> Listing:
     folders = {_name(entry).lower(): Path(entry) for entry in _entries(root) if entry.is_dir()}
-    splits = {name: folders[name] for name in (*TRAIN_NAMES, *TEST_NAMES) if name in folders}
-    if splits:
-        return {name: partial(_examples, folder) for name, folder in splits.items()}
-    for folder in folders.values():
-        if any(entry.is_dir() for entry in _entries(folder)):
-            raise InputError(
-                f"{root} has no train folder, and {folder.name} holds folders, not just images; "
-                "give the folder that holds train and test, or the one that holds the classes"
-            )
-    return {UNSPLIT: partial(_examples, root)}
+    nested = [name for name, path in folders.items() if any(e.is_dir() for e in _entries(path))]
+    if not nested:  # so a class called "train" is not taken for a split
+        return {UNSPLIT: partial(_examples, root)}
+    splits = [name for name in (*TRAIN_NAMES, *TEST_NAMES) if name in folders]
+    if len(splits) < 2 and (others := [name for name in nested if name not in splits]):
+        raise InputError(
+            f"cannot tell what {folders[others[0]]} is; give the folder that holds train and test, "
+            "or one that holds only class folders"
+        )
+    return {name: partial(_examples, folders[name]) for name in splits}
 
 
 def _examples(split: Path) -> list[Example]:

@@ -37,6 +37,7 @@ def run_cells(
     stream = Stream(cells[0], device)
     learner = build_learner(cells, stream.task_sizes, device)
     blank = Record(
+        dataset=str(stream.dataset),
         class_order=stream.class_order,
         task_sizes=list(stream.task_sizes),
         fingerprint=fingerprint(cells[0], stream.dataset),

@@ -39,6 +39,8 @@ class Record(BaseModel):
     """The method's own per-image numbers: a mean over the test images seen, after each task."""
     seconds: dict[str, float] = {}
     """Spent in `learn` and in `score`. Cells that share a training each report all of it."""
+    dataset: str
+    """Its sizes, and which split was found."""
     class_order: list[int | str]
     task_sizes: list[int]
     fingerprint: dict[str, str | None]

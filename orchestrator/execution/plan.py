@@ -1,6 +1,5 @@
 """Where each cell of a spec stands. Making a plan trains nothing and writes no result."""
 
-from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -10,8 +9,10 @@ from methods.data.dataset import Dataset, open_dataset
 from methods.data.source import Source
 from methods.errors import InputError
 from methods.training.record import fingerprint
-from orchestrator.spec.load import Member, Spec
+from orchestrator.spec.load import Spec
 from orchestrator.store.cells import CellFolder, Result
+
+LISTED = 40  # cells that a printed plan names
 
 
 class State(NamedTuple):
@@ -40,7 +41,7 @@ class Plan:
         self.spec, self.results, self.only, self.keep_stale = spec, results, only, keep_stale
         experiments = set(spec.select(only))
         self.members = [member for member in spec.members if member.grid.experiment in experiments]
-        self.cells = _distinct(self.members)
+        self.cells = list({cell.id: cell for cell, _ in self.members}.values())
         self.problems: list[str] = []
         """What stops the plan from running; `preflight` fills it in."""
         self._datasets: dict[Source, Dataset | InputError] = {}
@@ -59,11 +60,15 @@ class Plan:
     def to_do(self) -> list[Cell]:
         return [cell for cell in self.cells if not self.state(cell).result]
 
+    @property
+    def pending(self) -> list[Cell]:
+        return self.to_do + ([] if self.keep_stale else self.stale)
+
     @cached_property
     def trainings(self) -> list[Training]:
         """What `run` would train, the longest first."""
         groups: dict[str, list[Cell]] = {}
-        for cell in self.to_do + ([] if self.keep_stale else self.stale):
+        for cell in self.pending:
             groups.setdefault(cell.training_id, []).append(cell)
         trainings = [Training(tuple(cells), self._work(cells[0])) for cells in groups.values()]
         return sorted(trainings, key=lambda training: -training.work)
@@ -77,6 +82,10 @@ class Plan:
             except OSError as error:
                 self._datasets[source] = InputError(f"{error.filename}: {error.strerror}")
         return self._datasets[source]
+
+    def readable(self, cell: Cell) -> Dataset | None:
+        dataset = self.dataset(cell.dataset)
+        return dataset if isinstance(dataset, Dataset) else None
 
     def folder(self, cell: Cell) -> CellFolder:
         return CellFolder(self.results, cell.id)
@@ -96,10 +105,9 @@ class Plan:
             return cell.scenario.tasks
         if result := self.state(cell).result:
             return len(result.record.task_sizes)
-        dataset = self.dataset(cell.dataset)
-        return (
-            len(cell.scenario.sizes(len(dataset.classes))) if isinstance(dataset, Dataset) else None
-        )
+        if dataset := self.readable(cell):
+            return len(cell.scenario.sizes(len(dataset.classes)))
+        return None
 
     def forget_results(self) -> None:
         """Look at the results folder afresh."""
@@ -110,18 +118,12 @@ class Plan:
     def _changed(self, cell: Cell, result: Result) -> tuple[str, ...]:
         key = cell.method, cell.backbone, cell.dataset
         if key not in self._fingerprints:
-            dataset = self.dataset(cell.dataset)
-            self._fingerprints[key] = fingerprint(
-                cell, dataset if isinstance(dataset, Dataset) else None
-            )
-        then = result.record.fingerprint
-        return tuple(
-            part for part, now in self._fingerprints[key].items() if now and now != then.get(part)
-        )
+            self._fingerprints[key] = fingerprint(cell, self.readable(cell))
+        now, then = self._fingerprints[key], result.record.fingerprint
+        return tuple(part for part in now if now[part] not in (None, then.get(part)))
 
     def _work(self, cell: Cell) -> int:
-        dataset = self.dataset(cell.dataset)
-        if isinstance(dataset, InputError):
+        if not (dataset := self.readable(cell)):
             return 0
         passes = 3 * getattr(cell.options, "epochs", 0) or 1
         return passes * len(dataset.train.labels) + len(dataset.test.labels)
@@ -138,15 +140,13 @@ class Plan:
 
     def __str__(self) -> str:
         notes = [f"stale ({', '.join(self.state(c).changed)} changed): {c}" for c in self.stale]
-        for cell in self.to_do:
-            reason = self.folder(cell).failure()
-            notes.append(f"to do (failed with {reason}): {cell}" if reason else f"to do: {cell}")
+        failures = [(cell, self.folder(cell).failure()) for cell in self.to_do]
+        notes += [f"to do (failed with {reason}): {cell}" for cell, reason in failures if reason]
+        notes += [f"to do: {cell}" for cell, reason in failures if not reason]
+        if len(notes) > LISTED:
+            notes[LISTED:] = [f"and {len(notes) - LISTED:,} more"]
         return "\n  ".join([self.summary, *notes])
 
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def _distinct(members: Iterable[Member]) -> list[Cell]:
-    return list({member.cell.id: member.cell for member in members}.values())

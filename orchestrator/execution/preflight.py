@@ -16,7 +16,7 @@ from orchestrator.spec.document import Location
 
 def find_problems(plan: Plan) -> list[str]:
     """Each names file, line and key. The backbone is looked at only for cells that would train."""
-    pending = {cell.id for training in plan.trainings for cell in training.cells}
+    pending = {cell.id for cell in plan.pending}
     shape = cache(_shape_or_error)
     problems = []
     for cell, grid in plan.members:
@@ -38,7 +38,7 @@ def find_problems(plan: Plan) -> list[str]:
 
 def prepare(plan: Plan, say: Callable[[str], None]) -> None:
     """Download weights and decode images, once, so that a bad file stops the run here."""
-    pending = {cell.id for training in plan.trainings for cell in training.cells}
+    pending = {cell.id for cell in plan.pending}
     members = [member for member in plan.members if member.cell.id in pending]
     document = plan.spec.document
     for backbone, grid in {cell.backbone: grid for cell, grid in members}.items():
@@ -51,7 +51,7 @@ def prepare(plan: Plan, say: Callable[[str], None]) -> None:
     for source in dict.fromkeys(cell.dataset for cell, _ in members):
         dataset = plan.dataset(source)
         assert isinstance(dataset, Dataset)
-        say(f"reading {source.name}")
+        say(f"reading {source.name}: {dataset}")
         try:
             Pixels(dataset.train), Pixels(dataset.test)
         except InputError as error:

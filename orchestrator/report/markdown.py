@@ -1,6 +1,8 @@
 """A table as Markdown that also reads well as plain text."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterator
 from statistics import fmean, stdev
 from typing import Any
 
@@ -8,7 +10,7 @@ from rich.cells import cell_len
 
 from methods.registry import learner_class
 from orchestrator.execution.plan import Plan
-from orchestrator.report.layout import Key, Layout, Point
+from orchestrator.report.layout import SEEDS, Key, Layout, Point
 
 NOT_APPLICABLE = "-"
 STALE = "†"
@@ -67,17 +69,28 @@ def _notes(layout: Layout, plan: Plan) -> list[str]:
     notes += dict.fromkeys(
         f"{point.cell.dataset.name} cannot be read here, so it was not checked for changes."
         for point in points
-        if isinstance(plan.dataset(point.cell.dataset), Exception)
+        if not plan.readable(point.cell)
     )
-    used: dict[str, set[str]] = {}
-    for result in filter(None, (state.result for state in states)):
-        weights = {"backbone": result.settings["backbone"]}
-        for name, value in (weights | result.record.environment).items():
-            used.setdefault(name, set()).add(value)
+    return notes + list(_mixtures(layout, plan))
+
+
+def _mixtures(layout: Layout, plan: Plan) -> Iterator[str]:
+    """What makes entries less comparable than the table's labels let on."""
+    axes = layout.rows + layout.columns
+    used: dict[str, set[str]] = defaultdict(set)
+    orders: dict[Key, set[frozenset[int]]] = defaultdict(set)
+    for (_, column), points in layout.entries.items():
+        orders[column].add(frozenset(point.cell.order_seed for point in points))
+        for point in points:
+            if result := plan.state(point.cell).result:
+                settings = {key: str(point.axes[key]) for key in ("backbone", "image_size")}
+                for name, value in (settings | result.record.environment).items():
+                    used[name].add(value)
     for name, values in used.items():
-        if len(values) > 1 and name not in layout.rows + layout.columns:
-            notes.append(f"Cells differ in {name}: {', '.join(sorted(values))}.")
-    return notes
+        if len(values) > 1 and name not in axes:
+            yield f"Cells differ in {name}: {', '.join(sorted(values))}."
+    if any(len(each) > 1 for each in orders.values()) and set(axes).isdisjoint(SEEDS):
+        yield "Entries in one column differ in their class orders."
 
 
 def _column_words(axes: list[str], key: Key) -> list[str]:

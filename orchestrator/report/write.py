@@ -7,9 +7,9 @@ import pyarrow.parquet as pq
 
 from methods.files import replacing, write_text
 from orchestrator.execution.plan import Plan
+from orchestrator.report.frames import accuracy_table
 from orchestrator.report.layout import layouts
 from orchestrator.report.markdown import markdown
-from orchestrator.store.frames import accuracy_table
 from orchestrator.store.index import Index
 
 

@@ -1,6 +1,6 @@
 """Reading a spec under a profile."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -86,26 +86,23 @@ def _check_names(document: Document, file: SpecFile) -> None:
     if file.name.lower() in RESERVED_NAMES:
         raise document.error(("name",), f'the results folder needs "{file.name}" for itself')
     overlays: Overlays = {(): file, **{("profiles", k): v for k, v in file.profiles.items()}}
-    references: list[tuple[Location, str]] = [
-        *(
-            ((*at, "experiments", name), name)
-            for at in overlays
-            for name in overlays[at].experiments
-        ),
-        *(
-            (("tables", t, "experiment"), name)
-            for t in file.tables
-            for name in file.tables[t].experiment
-        ),
-    ]
-    for location, name in references:
-        if name not in file.experiments:
-            raise document.error(location, unknown("experiment", name, file.experiments))
+    for at, overlay in overlays.items():
+        _check_experiments(document, file, (*at, "experiments"), overlay.experiments)
+    for name, table in file.tables.items():
+        _check_experiments(document, file, ("tables", name, "experiment"), table.experiment)
     for name in file.experiments:
         for location, block in _blocks(name, overlays):
             check_option_names(document, Layer(location, block))
             for variant, settings in block.variants.items():
                 check_option_names(document, Layer((*location, "variants", variant), settings))
+
+
+def _check_experiments(
+    document: Document, file: SpecFile, location: Location, names: Iterable[str]
+) -> None:
+    for name in names:
+        if name not in file.experiments:
+            raise document.error(location, unknown("experiment", name, file.experiments))
 
 
 def _blocks(experiment: str, overlays: Overlays) -> Iterator[tuple[Location, Experiment]]:

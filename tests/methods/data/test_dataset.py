@@ -71,6 +71,11 @@ def test_an_unsplit_folder_holds_out_every_fifth_image(data):
     assert len(dataset.train.examples) == 48
 
 
+def test_a_class_may_be_called_train(copy):
+    (copy / "test/class00").rename(copy / "test/train")
+    assert opened(copy / "test").classes[-1] == "train"
+
+
 def test_digits_are_built_in():
     dataset = open_dataset(Source(name="digits", builtin="digits"))
     assert (len(dataset.train.labels), len(dataset.test.labels)) == (1435, 362)
@@ -101,6 +106,7 @@ def test_an_unclear_label_column_must_be_named(data, tmp_path):
         (lambda root: (root / "train/empty").mkdir(), "empty holds no images"),
         (lambda root: (root / "train").rename(root / "val"), "found test and val"),
         (lambda root: (root / "train.parquet").write_text("no"), "cannot read .*train.parquet"),
+        (lambda root: (root / "test").rename(root / "eval"), "cannot tell what .*eval is"),
         (shutil.rmtree, "no such folder"),
     ],
 )

@@ -76,6 +76,11 @@ def test_a_table_that_mixes_precisions_says_so(spec, results):
     assert "Cells differ in precision: bfloat16, float32." in str(report)
 
 
+def test_a_table_that_mixes_class_orders_says_so(spec, results):
+    path = spec("main: {method: simplecil, variants: {a: {seed: 1}, b: {seed: 2}}}")
+    assert "differ in their class orders" in str(orch.run(path, results=results, in_process=True))
+
+
 def test_names_stay_text(spec, results):
     path = spec('main: {method: simplecil, variants: {"a|b <i>*c*\\n_d_": }}')
     assert table(path, results, "main")[1][1] == r"a\|b \<i\>\*c\* \_d\_"

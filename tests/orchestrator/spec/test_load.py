@@ -114,7 +114,7 @@ def test_anchors_and_merges_work(spec):
         ("seed: !!python/object/apply:os.getpid []", "15: not valid YAML"),
         ("\n  ../up: {method: god}", "16: experiments.../up: should be usable as a file name"),
         ("\ntables: {t: {experiment: mian}}", '16: tables.t.experiment: unknown experiment "mian"'),
-        ("\nprofiles: {p: {experiments: {x: }}}", "16: profiles.p.experiments.x: unknown"),
+        ("\nprofiles: {p: {experiments: {x: }}}", "16: profiles.p.experiments: unknown experiment"),
     ],
 )
 def test_a_mistake_is_named_with_its_file_line_and_key(lines, message, spec):
