@@ -1,5 +1,6 @@
 """A private Ray on loopback, and calls spread over it."""
 
+import gc
 import logging
 import os
 import secrets
@@ -114,4 +115,7 @@ class _Inbox:
 def _call(function: Callable[[Job, Tell], Any], job: Job, number: int, inbox: Any) -> Any:
     # Waiting keeps a job's messages ahead of its return value. With `ray.get`, the task would give
     # up its CPU meanwhile, and Ray would start one task too many.
-    return function(job, lambda message: inbox.put.remote(number, message).future().result())
+    value = function(job, lambda message: inbox.put.remote(number, message).future().result())
+    gc.collect()
+    gc.freeze()  # what is left is libraries; later collections need not walk them again
+    return value

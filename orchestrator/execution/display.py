@@ -40,6 +40,10 @@ class Display:
         self._console.print(Text(stamp + line), soft_wrap=True)
 
     def update(self, training: Training, progress: Progress | None) -> None:
+        if progress and self._first_sign and not self._running.get(training):
+            # Tasks that came from a checkpoint say nothing of the rate.
+            when, done = self._first_sign
+            self._first_sign = when, done + training.work * (progress.task - 1) / progress.tasks
         self._running[training] = progress
         self._estimate()
         # In a log: a line for each task, and four more in the course of it.

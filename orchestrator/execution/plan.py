@@ -131,7 +131,7 @@ class Plan:
     @property
     def summary(self) -> str:
         text = f"{self.spec.folder_name}: {counted(len(self.cells), 'cell')}; "
-        text += f"{len(self.done)} done, {len(self.stale)} stale, {len(self.to_do)} to do"
+        text += f"{len(self.done):,} done, {len(self.stale):,} stale, {len(self.to_do):,} to do"
         if self.trainings:
             text += f"; {counted(len(self.trainings), 'training')}"
         if work := sum(training.work for training in self.trainings):

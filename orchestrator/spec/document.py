@@ -33,7 +33,8 @@ class Document:
                 self.data: Any = YAML(typ="safe", pure=True).load(content)
         except MarkedYAMLError as error:
             line = error.problem_mark.line + 1
-            raise InputError(f"{path}:{line}: not valid YAML: {_problem(error)}") from None
+            hint = "; the file has non-breaking spaces" if "\xa0".encode() in content else ""
+            raise InputError(f"{path}:{line}: not valid YAML: {_problem(error)}{hint}") from None
         except (YAMLError, ValueError, RecursionError) as error:
             reason = str(error).partition("\n")[0]
             raise InputError(f"{path}: not valid YAML in UTF-8: {reason}") from None

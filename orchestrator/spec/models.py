@@ -1,5 +1,6 @@
 """The keys that a spec may have. docs/spec.md says what they mean."""
 
+import re
 import reprlib
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
@@ -31,8 +32,7 @@ def _blank_is_empty(value: Any) -> Any:
 
 
 def _file_name(name: str) -> str:
-    unsafe = name.startswith(".") or "/" in name or "\\" in name or not name.isprintable()
-    if unsafe or not 0 < len(name.encode()) <= 100:
+    if re.search(r"^\.|[/\\\x00-\x1f]", name) or not 0 < len(name.encode()) <= 100:
         raise ValueError(
             "should be usable as a file name: 1 to 100 bytes, no slash, no leading dot"
         )
