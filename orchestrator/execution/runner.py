@@ -18,7 +18,7 @@ from orchestrator.store.cells import Result
 from orchestrator.store.index import Index
 from orchestrator.store.metrics import by_readout, summary
 
-CPU_WORKER_BYTES = 8e9  # about what GOD needs to train ViT-B/16 at batch 48
+CPU_WORKER_BYTES = 8e9  # training a ViT-B takes gigabytes, so memory can run out before cores do
 
 
 def choose_slots(trainings: int, workers: int | None = None) -> Slots:

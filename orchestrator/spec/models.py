@@ -5,7 +5,14 @@ import reprlib
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 from pydantic_core import ErrorDetails
 
 from methods.cell import Precision
@@ -80,6 +87,14 @@ class Settings(Model):
     precision: Axis[Precision] = ["auto"]
     params: Section[dict[ParamsFor, Section[dict[str, Axis[Any]]]]] = {}
 
+    @field_validator("params", mode="wrap")
+    @classmethod
+    def _each_method_once(cls, given: Any, validate: Callable[[Any], Any]) -> Any:
+        params = validate(given)
+        if len(params) < len(given or {}):
+            raise ValueError("one method is here under two spellings")
+        return params
+
 
 class Experiment(Settings):
     variants: Section[dict[str, Section[Settings]]] = {}
@@ -150,9 +165,8 @@ def _explain(error: ErrorDetails, model: type[Model]) -> str:
 def _keys_under(model: type[Model], location: list[str | int]) -> list[str]:
     root = schema = model.model_json_schema()
     for step in location:
-        if not (
-            schema := schema.get("properties", {}).get(step, schema.get("additionalProperties"))
-        ):
+        schema = schema.get("properties", {}).get(step, schema.get("additionalProperties"))
+        if not schema:
             return []
         if "$ref" in schema:
             schema = root["$defs"][schema["$ref"].rpartition("/")[2]]

@@ -98,6 +98,7 @@ def test_anchors_and_merges_work(spec):
         ("tasks: 2\n    increment: 2", "15: experiments.main.tasks: give one of"),
         ("method: god", "15: experiments.main.method: duplicate key; it is also on line 14"),
         ("dataset: toys", '15: experiments.main.dataset: unknown dataset "toys"; did you mean'),
+        ("params: {god: {}, GOD: {}}", "15: experiments.main.params: one method is here under two"),
         ("params: {gdo: {}}", '15: experiments.main.params.gdo: unknown method "gdo"'),
         (
             "params:\n      god:\n        margn: 1",
