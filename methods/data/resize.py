@@ -9,6 +9,8 @@ from PIL import Image
 from PIL.Image import Resampling
 from torch import Tensor
 
+from methods.data.transfer import to_device
+
 GROUP_PIXELS = 2**24  # bounds the padded float copy at 200 MB
 
 
@@ -38,7 +40,7 @@ def by_matrix_products(
     kernel: Resampling,
     device: torch.device,
 ) -> Tensor:
-    """The same to within rounding, batched: on a GPU far less work for the host, on a CPU more.
+    """The same to within rounding, batched for a GPU. On a CPU it is slower than PIL.
 
     Each image gets two matrices whose rows are PIL's filters, one for each axis.
     """
@@ -59,12 +61,6 @@ def by_matrix_products(
         down = _filters(vertical, height, size, kernel)[:, None] @ across.unflatten(1, (3, height))
         views[to_device(np.array(group), device)] = _to_8_bits(down).byte()
     return views
-
-
-def to_device(array: np.ndarray, device: torch.device) -> Tensor:
-    """Copy without making the host wait for the device."""
-    tensor = torch.from_numpy(array)
-    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
 
 
 def _alike(images: list[np.ndarray]) -> Iterator[list[int]]:

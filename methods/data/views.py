@@ -5,7 +5,8 @@ import torch
 from PIL.Image import Resampling
 from torch import Tensor
 
-from methods.data.resize import resize_and_crop, to_device
+from methods.data.resize import resize_and_crop
+from methods.data.transfer import to_device
 
 CROP_AREA = (0.05, 1.0)
 CROP_RATIO = (3 / 4, 4 / 3)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from methods import cache
 from methods.data.images import Images
-from methods.data.resize import to_device
+from methods.data.transfer import to_device
 from methods.hashing import digest
 
 Network = Callable[[Tensor], Tensor]

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from methods.data.images import in_batches
-from methods.data.resize import to_device
+from methods.data.transfer import to_device
 from methods.learner import Task
 from methods.options import SGDOptions
 from methods.training.frozen import Frozen

@@ -13,6 +13,7 @@ from typing import Any
 import torch
 
 from methods.backbones.vit import ViT
+from methods.backbones.weights import weights_digest
 from methods.cell import Cell, Precision
 from methods.data.stream import Labelled, Stream
 from methods.learner import Context, Learner, Task
@@ -67,7 +68,7 @@ def build_learner(
     cell = cells[0]
     dtype = resolve_precision(cell.precision, device)
     backbone = ViT(cell.backbone, cell.image_size, dtype).to(device)
-    weights = cell.backbone, fingerprint(cell, None)["weights"]
+    weights = cell.backbone, weights_digest(cell.backbone)
     pretrained = SharedFrozen(backbone, (weights, TRAINING_VERSION, environment(device, dtype)))
     context = Context(backbone, pretrained, task_sizes, Randomness(cell.seed))
     torch.manual_seed(context.random.seed("build"))

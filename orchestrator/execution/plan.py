@@ -38,9 +38,9 @@ class Plan:
     def __init__(
         self, spec: Spec, results: Path, only: list[str], keep_stale: bool = False
     ) -> None:
-        self.spec, self.results, self.only, self.keep_stale = spec, results, only, keep_stale
-        experiments = set(spec.select(only))
-        self.members = [member for member in spec.members if member.grid.experiment in experiments]
+        self.spec, self.results, self.keep_stale = spec, results, keep_stale
+        self.experiments = spec.select(only)
+        self.members = [each for each in spec.members if each.grid.experiment in self.experiments]
         self.cells = list({cell.id: cell for cell, _ in self.members}.values())
         self.problems: list[str] = []
         """What stops the plan from running; `preflight` fills it in."""

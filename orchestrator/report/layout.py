@@ -49,14 +49,13 @@ class Layout:
 def layouts(plan: Plan) -> list[Layout]:
     """The tables that the selected experiments can fill. An experiment in none gets its own."""
     spec = plan.spec
-    selected = set(spec.select(plan.only))
     declared = [
         _declared(plan, name, table)
         for name, table in spec.tables.items()
-        if selected.issuperset(table.experiment)
+        if set(table.experiment).issubset(plan.experiments)
     ]
     covered = {each for layout in declared for each in spec.tables[layout.name].experiment}
-    rest = [name for name in spec.experiments if name in selected - covered]
+    rest = [name for name in plan.experiments if name not in covered]
     return declared + [_default(plan, name) for name in rest]
 
 

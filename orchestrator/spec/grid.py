@@ -75,7 +75,7 @@ def grids(
 ) -> Iterator[Grid]:
     """Later layers win."""
     here: Location = ("experiments", experiment)
-    settings = {key: Values(getattr(Settings(), key), here) for key in KEYS}
+    settings = {key: Values(Settings.model_fields[key].default, here) for key in KEYS}
     for location, layer in layers:
         given = [key for key in KEYS if key in layer.model_fields_set]
         for key in given:

@@ -30,6 +30,7 @@ class Spec:
     document: Document
     name: str
     profile: str | None
+    experiments: list[str]
     members: list[Member]
     tables: dict[str, Table]
     """Those that the file declares."""
@@ -38,10 +39,6 @@ class Spec:
     @property
     def folder_name(self) -> str:
         return f"{self.name}-{self.profile}" if self.profile else self.name
-
-    @property
-    def experiments(self) -> list[str]:
-        return list(dict.fromkeys(member.grid.experiment for member in self.members))
 
     def select(self, only: list[str]) -> list[str]:
         """The experiments that these experiment or table names stand for; with no names, all."""
@@ -76,7 +73,9 @@ def load_spec(path: Path, profile: str | None = None) -> Spec:
         for grid in found
         for cell in {cell.id: cell for cell in grid.cells(document, datasets)}.values()
     ]
-    return Spec(document, file.name, profile, members, file.tables, locations)
+    return Spec(
+        document, file.name, profile, list(file.experiments), members, file.tables, locations
+    )
 
 
 def _check_names(document: Document, file: SpecFile) -> None:

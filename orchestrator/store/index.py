@@ -26,11 +26,11 @@ class Index:
         from mlflow import MlflowClient
 
         logging.getLogger("mlflow.store").setLevel(logging.WARNING)
-        self.path = results / "mlflow.db"
+        path = results / "mlflow.db"
         self._lock = FileLock(results / ".mlflow.lock")
         with self._lock:
-            ensure_database(self.path)
-            self._client = MlflowClient(uri(self.path))
+            ensure_database(path)
+            self._client = MlflowClient(uri(path))
             # MLflow keeps connections for the life of the process; the file may be a new one.
             self._client._tracking_client.store.engine.dispose()
             experiment = self._client.get_experiment_by_name(EXPERIMENT)
