@@ -1,17 +1,21 @@
 """What a method is, and what it is given."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar
 
 from torch import Tensor, nn
 
-from methods.backbones.vit import Shape, ViT
+from methods.backbones.backbone import Backbone, Shape
+from methods.backbones.resnet import ResNet
+from methods.backbones.vit import ViT
 from methods.data.images import Images
-from methods.options import Options
+from methods.options import Family, Options
 from methods.training.frozen import Frozen
+from methods.training.memory import Memory
 from methods.training.randomness import Randomness
+from methods.training.task import Task
 
 OptionsT = TypeVar("OptionsT", bound=Options)
 
@@ -20,26 +24,21 @@ OptionsT = TypeVar("OptionsT", bound=Options)
 class Context:
     """What stays the same for a whole run."""
 
-    backbone: ViT
+    backbone: Backbone
     pretrained: Frozen
     """The backbone's features, shared between cells. For methods that never change it."""
     task_sizes: tuple[int, ...]
     random: Randomness
 
+    @property
+    def vit(self) -> ViT:
+        assert isinstance(self.backbone, ViT)
+        return self.backbone
 
-@dataclass(frozen=True)
-class Task:
-    """One task's training data. Classes are numbered in the order in which they arrive."""
-
-    index: int
-    """From 0."""
-    classes: range
-    images: Images
-    labels: Tensor
-    augment: bool
-    random: Randomness
-    on_epoch: Callable[[int, int, float], None]
-    """Told the epochs done, the epochs in all, and the mean loss."""
+    @property
+    def resnet(self) -> ResNet:
+        assert isinstance(self.backbone, ResNet)
+        return self.backbone
 
 
 @dataclass(frozen=True)
@@ -50,6 +49,8 @@ class Scores:
     """Scores to use when the task is known, for readouts whose own would be wrong."""
     measures: dict[str, Tensor] = field(default_factory=dict)
     """A number for each image, as "readout/name". The result keeps their mean after each task."""
+    features: Tensor | None = None
+    """The vector that the method classifies, for each image. The theory metrics read it."""
 
 
 class Learner(nn.Module, ABC, Generic[OptionsT]):
@@ -57,9 +58,14 @@ class Learner(nn.Module, ABC, Generic[OptionsT]):
 
     It is built on the CPU and then moved to the device. A checkpoint leaves the backbone out,
     unless the learner holds it as an attribute.
+
+    To resume within a task, `learn` is called again from the state at the task's start, and each
+    call of the training loop skips the epochs that it has done. So whatever changes from epoch to
+    epoch must be in the learner's state or among the parameters that the loop is given.
     """
 
     Options: ClassVar[type[Options]]
+    backbones: ClassVar[tuple[Family, ...]] = ("vit",)
     readouts: ClassVar[tuple[str, ...]]
     """The prediction rules; the first is the headline."""
     measures: ClassVar[tuple[str, ...]] = ()
@@ -71,6 +77,20 @@ class Learner(nn.Module, ABC, Generic[OptionsT]):
         super().__init__()
         self.options, self.context = variants[0], context
         self.tasks_done = 0  # the protocol counts
+        self.memory = Memory()
+
+    @property
+    def classes_seen(self) -> int:
+        """In the finished tasks: while a task is being learned, the old classes."""
+        return sum(self.context.task_sizes[: self.tasks_done])
+
+    def budget(self, classes: int) -> float:
+        """How many training images `memory` may hold once this many classes have been seen."""
+        return 0
+
+    def stored_parameters(self) -> int:
+        """The numbers that are kept after the last task, besides frozen pre-trained weights."""
+        return sum(each.numel() for each in self.state_dict().values() if each.is_floating_point())
 
     @classmethod
     def check(cls, options: Any, backbone: Shape, task_sizes: Sequence[int]) -> None:

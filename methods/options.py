@@ -1,6 +1,6 @@
 """Typed options. A field's docstring is what `orch methods NAME` prints."""
 
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -17,7 +17,7 @@ Count = Annotated[Integer, Field(ge=1)]
 Positive = Annotated[Real, Field(gt=0)]
 NonNegative = Annotated[Real, Field(ge=0)]
 Fraction = Annotated[Real, Field(ge=0, le=1)]
-Schedule = Literal["constant", "cosine"]
+Family = Literal["vit", "resnet"]
 
 
 class Model(BaseModel):
@@ -37,22 +37,25 @@ class Options(Model):
 
     inference_only: ClassVar[frozenset[str]] = frozenset()
     """Options that leave training alone: cells that differ only in these share one training."""
+    recipes: ClassVar[dict[str, dict[str, Any]]] = {}
+    """Defaults that replace the fields' own: for a family of backbones, and under a key such as
+    "vit imagenet-r", for one built-in dataset with that family."""
+    toys: ClassVar[dict[Family, dict[str, Any]]] = {}
+    """What suits the tiny networks and data of the conformance checks."""
+    trials: ClassVar[dict[str, dict[str, Any]]] = {}
+    """For an option whose effect is hard to see on toy data: a value for it, and values for other
+    options, that bring the effect out."""
 
+    @classmethod
+    def recipe(cls, family: Family, dataset: str) -> dict[str, Any]:
+        return cls.recipes.get(family, {}) | cls.recipes.get(f"{family} {dataset}", {})
 
-class SGDOptions(Options):
-    """How the training loop optimises. The optimiser is new for each task."""
+    @classmethod
+    def toy(cls, family: Family, **changes: Any) -> Self:
+        short = {"epochs": 2, "batch_size": 16}
+        short = {name: value for name, value in short.items() if name in cls.model_fields}
+        return cls(**cls.recipe(family, "") | short | cls.toys.get(family, {}) | changes)
 
-    epochs: Count = 20
-    """Passes over each task's training images."""
-    batch_size: Count = 128
-    """Images in a step. The last batch of an epoch may be smaller."""
-    lr: Positive = 1e-3
-    """SGD's learning rate at the start of a task."""
-    schedule: Schedule = "constant"
-    """The learning rate over a task; cosine falls to 0, stepped once an epoch."""
-    momentum: Fraction = 0.9
-    """SGD's momentum."""
-    first_weight_decay: NonNegative = 5e-4
-    """Weight decay on task 1."""
-    weight_decay: NonNegative = 2e-4
-    """Weight decay from task 2 on."""
+    def footnotes(self) -> list[str]:
+        """What a table must say of results under these options: a leak, a guess, a shortcut."""
+        return []

@@ -1,6 +1,9 @@
 """The methods by id. A method's module is imported when it is first asked for."""
 
+from functools import cache
 from importlib import import_module
+from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from methods.errors import InputError, unknown
@@ -8,10 +11,13 @@ from methods.errors import InputError, unknown
 if TYPE_CHECKING:
     from methods.learner import Learner
 
+PACKAGES = ("general", "pretrained", "scratch")
+
+# Each module in those packages is one method. A trailing underscore avoids a keyword.
 METHODS = {
-    "finetune": "methods.pretrained.finetune:Finetune",
-    "god": "methods.pretrained.god:GOD",
-    "simplecil": "methods.pretrained.simplecil:SimpleCIL",
+    path.stem.rstrip("_"): f"methods.{package}.{path.stem}"
+    for package in PACKAGES
+    for path in sorted((Path(__file__).parent / package).glob("[!_.]*.py"))
 }
 
 
@@ -23,7 +29,14 @@ def method_id(name: str) -> str:
     return spelled
 
 
+@cache
 def learner_class(name: str) -> "type[Learner[Any]]":
-    module, _, attribute = METHODS[method_id(name)].partition(":")
-    learner: type[Learner[Any]] = getattr(import_module(module), attribute)
+    (learner,) = _learners(import_module(METHODS[method_id(name)]))
     return learner
+
+
+def _learners(module: ModuleType) -> "list[type[Learner[Any]]]":
+    from methods.learner import Learner
+
+    classes = (each for each in vars(module).values() if isinstance(each, type))
+    return [c for c in classes if issubclass(c, Learner) and c.__module__ == module.__name__]

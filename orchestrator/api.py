@@ -5,7 +5,7 @@ Heavy libraries are imported inside the functions, so that `orch --help` is quic
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +15,7 @@ from methods.registry import METHODS
 if TYPE_CHECKING:
     import pandas as pd
 
+    from methods.conformance.verdicts import Verdict
     from orchestrator.catalogue import Method
     from orchestrator.execution.plan import Plan
     from orchestrator.report.write import Report
@@ -88,6 +89,17 @@ def methods(name: str | None = None) -> list[Method]:
     from orchestrator.catalogue import describe
 
     return [describe(each) for each in ([name] if name else METHODS)]
+
+
+def check(method: str, on_verdict: Callable[[Verdict], None] = lambda _: None) -> list[Verdict]:
+    """Run the conformance checks. A verdict's `.fault` is None if its check passed."""
+    from methods.conformance.verdicts import verdicts
+
+    found = []
+    for verdict in verdicts(method):
+        on_verdict(verdict)
+        found.append(verdict)
+    return found
 
 
 def load_accuracy(

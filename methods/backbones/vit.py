@@ -1,19 +1,15 @@
 """A timm ViT that can stop and restart between blocks, and gives its class token."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from methods.backbones import weights
+from methods.backbones.backbone import Backbone, Shape
 from methods.backbones.linear import Linear, replace_linears
 from methods.errors import InputError
-
-
-class Shape(NamedTuple):
-    width: int
-    depth: int
 
 
 class SplitQKV(nn.Module):
@@ -33,18 +29,14 @@ class SplitQKV(nn.Module):
         return Linear(torch.cat([part.weight for part in parts]), bias)
 
 
-class ViT(nn.Module):
-    """Frozen until a method says otherwise.
-
-    It computes in `dtype` and returns float32, so heads, cosines and losses keep full precision.
-    """
+class ViT(Backbone):
+    """Frozen until a method says otherwise."""
 
     def __init__(self, name: str, image_size: int, dtype: torch.dtype = torch.float32) -> None:
         super().__init__()
         self.model = timm_model(name, image_size).requires_grad_(False).eval()
         replace_linears(self.model)
-        self.width: int = self.model.embed_dim
-        self.dtype = dtype
+        self.width, self.dtype = self.model.embed_dim, dtype
         last = self.blocks[-1].attn
         last.qkv = SplitQKV(last.qkv)
 
@@ -58,7 +50,7 @@ class ViT(nn.Module):
 
     def tokens(self, images: Tensor, stop: int) -> Tensor:
         """The input of block `stop`."""
-        with self._autocast(images):
+        with self.autocast(images):
             x: Tensor = self.model.norm_pre(self.model._pos_embed(self.model.patch_embed(images)))
             for block in self.blocks[:stop]:
                 x = block(x)
@@ -66,14 +58,11 @@ class ViT(nn.Module):
 
     def features(self, x: Tensor, start: int) -> Tensor:
         """The rest of the network, from the input of block `start`."""
-        with self._autocast(x):
+        with self.autocast(x):
             for block in self.blocks[start:-1]:
                 x = block(x)
             token: Tensor = self.model.norm(_class_token(self.blocks[-1], x))
         return token[:, 0].float()
-
-    def _autocast(self, x: Tensor) -> torch.autocast:
-        return torch.autocast(x.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16)
 
 
 def vit_shape(name: str, image_size: int) -> Shape:

@@ -5,13 +5,20 @@ from pathlib import Path
 
 from methods.errors import InputError, unknown
 from methods.hashing import remembered
+from methods.options import Family
 
 UNTRAINED = "untrained"  # as a tag: the same random weights every time, for tests and dry runs
 FILE = "model.safetensors"
+RESNETS = {"resnet32": 32, "resnet18": 224}  # with their default image sizes
+VIT_IMAGE_SIZE = 224
+
+
+def family(name: str) -> Family:
+    return "resnet" if name in RESNETS else "vit"
 
 
 def is_untrained(name: str) -> bool:
-    return name.endswith(f".{UNTRAINED}")
+    return name in RESNETS or name.endswith(f".{UNTRAINED}")
 
 
 def check_name(name: str) -> None:
@@ -20,7 +27,9 @@ def check_name(name: str) -> None:
 
     architecture, _, tag = name.partition(".")
     if architecture not in timm.list_models():
-        message = unknown("architecture", architecture, timm.list_models("vit_*_patch16_224"))
+        message = unknown(
+            "architecture", architecture, [*RESNETS, *timm.list_models("vit_*_patch16_224")]
+        )
         raise InputError(message, key="backbone")
     tags = [full.partition(".")[2] for full in timm.list_pretrained(f"{architecture}.*")]
     if not tag:

@@ -8,6 +8,7 @@ from functools import cached_property
 from methods.data.digits import list_digits
 from methods.data.example import TEST_NAMES, TRAIN_NAMES, UNSPLIT, Example, Listing
 from methods.data.folder import list_folder
+from methods.data.patterns import list_patterns
 from methods.data.source import Source
 from methods.errors import InputError
 from methods.hashing import digest, remembered
@@ -58,7 +59,10 @@ class Dataset:
 
 def open_dataset(source: Source) -> Dataset:
     """List the selected images. None is read yet."""
-    train, test, tested_on = _train_and_test(_listing(source))
+    train, test, tested_on = _train_and_test(_listing(source), bool(source.validation))
+    if source.validation:
+        chosen = {label: examples[: source.train_per_class] for label, examples in train.items()}
+        (train, test), tested_on = _hold_out(chosen), "validation: every fifth training image"
     if len({type(label) for label in (*train, *test)}) > 1:
         raise InputError("some labels are numbers and some are names")
     classes = sorted({*train, *test})
@@ -79,7 +83,7 @@ def open_dataset(source: Source) -> Dataset:
 
 def _listing(source: Source) -> Listing:
     if (path := source.path) is None:
-        return list_digits()
+        return list_patterns() if source.builtin == "patterns" else list_digits()
     if not path.exists():
         raise InputError(f"no such folder: {path}")
     if path.is_file():
@@ -96,11 +100,12 @@ def _listing(source: Source) -> Listing:
     return list_folder(path)
 
 
-def _train_and_test(listing: Listing) -> tuple[ByClass, ByClass, str]:
+def _train_and_test(listing: Listing, validation: bool) -> tuple[ByClass, ByClass, str]:
     train = next((name for name in TRAIN_NAMES if name in listing), None)
     test = next((name for name in TEST_NAMES if name in listing), None)
     if train and test:
-        return _by_class(listing[train]()), _by_class(listing[test]()), f"from the {test} split"
+        unseen = {} if validation else _by_class(listing[test]())
+        return _by_class(listing[train]()), unseen, f"from the {test} split"
     if len(listing) > 1:
         found = " and ".join("unnamed files" if name == UNSPLIT else name for name in listing)
         raise InputError(f"found {found}; name the splits train and test")

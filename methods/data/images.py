@@ -1,30 +1,45 @@
 """The images that a learner is handed. They carry no labels."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from methods.data.pixels import Pixels
-from methods.data.views import augmented_views, plain_views
+from methods.data.views import Augmentation, augmented_views, plain_views
 
 
+@dataclass(frozen=True, eq=False)
 class Images:
     """Some `rows` of one split. Methods that take `positions` count within those rows."""
 
-    def __init__(self, pixels: Pixels, rows: np.ndarray, size: int, device: torch.device) -> None:
-        self._pixels, self.rows, self.size, self.device = pixels, rows, size, device
+    _pixels: Pixels
+    rows: np.ndarray
+    size: int
+    device: torch.device
+    zoom: bool = True
+    """Whether the test view leaves out the border. A ResNet sees the whole of a small image."""
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def plain(self, positions: np.ndarray) -> Tensor:
-        return plain_views(self._pixels.take(self.rows[positions]), self.size, self.device)
-
-    def augmented(self, positions: np.ndarray, random: np.random.Generator) -> Tensor:
         images = self._pixels.take(self.rows[positions])
-        return augmented_views(images, self.size, self.device, random)
+        return plain_views(images, self.size, self.device, self.zoom)
+
+    def augmented(
+        self,
+        positions: np.ndarray,
+        random: np.random.Generator,
+        augmentation: Augmentation = "resized_crop",
+    ) -> Tensor:
+        images = self._pixels.take(self.rows[positions])
+        return augmented_views(images, self.size, self.device, random, augmentation)
+
+    def subset(self, positions: np.ndarray) -> "Images":
+        return replace(self, rows=self.rows[positions])
 
     def batches(self) -> Iterator[np.ndarray]:
         """All positions, in batches for inference."""
@@ -33,8 +48,7 @@ class Images:
 
     def _whole_split(self) -> "tuple[str, Images]":
         """For the feature cache only: the split's hash, and all of its images."""
-        rows = np.arange(len(self._pixels))
-        return self._pixels.split.digest, Images(self._pixels, rows, self.size, self.device)
+        return self._pixels.split.digest, replace(self, rows=np.arange(len(self._pixels)))
 
 
 def in_batches(positions: np.ndarray, size: int) -> Iterator[np.ndarray]:

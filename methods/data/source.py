@@ -1,11 +1,13 @@
 """Where a dataset is, and which part of it to use."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import AfterValidator
 
 from methods.options import Count, Model
 
-BUILT_IN = ("digits",)
+BUILT_IN = ("digits", "patterns")
 
 
 class Selection(Model):
@@ -15,6 +17,8 @@ class Selection(Model):
     """Keep the first n training images of each class."""
     test_per_class: Count | None = None
     """Keep the first n test images of each class."""
+    validation: Annotated[bool | None, AfterValidator(lambda on: on or None)] = None
+    """Test on every fifth training image, and leave the test images unread."""
     image_column: str | None = None
     """Parquet only: the column of images."""
     label_column: str | None = None

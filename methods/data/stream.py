@@ -7,11 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from methods.backbones.weights import family
 from methods.cell import Cell
 from methods.data.dataset import open_dataset
 from methods.data.images import Images
 from methods.data.pixels import Pixels
 from methods.data.tasks import class_order
+from methods.data.views import SMALL
 
 
 class Labelled(NamedTuple):
@@ -30,7 +32,8 @@ class Stream:
         self.class_order = [self.dataset.classes[label] for label in order]
         self._arrival = np.argsort(order)
         self._classes = [range(*ends) for ends in pairwise([0, *accumulate(self.task_sizes)])]
-        self._image_size, self._device = cell.image_size, device
+        self._image_size, self.device = cell.image_size, device
+        self._zoom = family(cell.backbone) == "vit" or cell.image_size > SMALL
         self._train, test = Pixels(self.dataset.train), Pixels(self.dataset.test)
         self.tests = [self._deal(test, classes) for classes in self._classes]
 
@@ -41,5 +44,5 @@ class Stream:
     def _deal(self, pixels: Pixels, classes: range) -> Labelled:
         labels = self._arrival[pixels.split.labels]
         rows = np.flatnonzero((classes.start <= labels) & (labels < classes.stop))
-        images = Images(pixels, rows, self._image_size, self._device)
-        return Labelled(classes, images, torch.from_numpy(labels[rows]).to(self._device))
+        images = Images(pixels, rows, self._image_size, self.device, self._zoom)
+        return Labelled(classes, images, torch.from_numpy(labels[rows]).to(self.device))

@@ -1,5 +1,7 @@
 """The training and test transforms: batches of square views in [0, 1], from images of any size."""
 
+from typing import Literal
+
 import numpy as np
 import torch
 from PIL.Image import Resampling
@@ -11,18 +13,27 @@ from methods.data.transfer import to_device
 CROP_AREA = (0.05, 1.0)
 CROP_RATIO = (3 / 4, 4 / 3)
 CROP_TRIES = 10
+SMALL = 64  # pixels a side
+
+Augmentation = Literal["resized_crop"]
 
 
-def plain_views(images: list[np.ndarray], size: int, device: torch.device) -> Tensor:
-    """Bicubic resize of the short side to 256/224 of `size`, then a centre crop."""
+def plain_views(
+    images: list[np.ndarray], size: int, device: torch.device, zoom: bool = True
+) -> Tensor:
+    """Bicubic resize of the short side to `size` (256/224 of it with `zoom`); a centre crop."""
     shapes = np.array([image.shape[:2] for image in images])
-    resized = size * 256 // 224 * shapes // shapes.min(axis=1, keepdims=True)
+    resized = (size * 256 // 224 if zoom else size) * shapes // shapes.min(axis=1, keepdims=True)
     corners = np.round((resized - size) / 2).astype(int)
     return resize_and_crop(images, resized, corners, size, Resampling.BICUBIC, device) / 255
 
 
 def augmented_views(
-    images: list[np.ndarray], size: int, device: torch.device, random: np.random.Generator
+    images: list[np.ndarray],
+    size: int,
+    device: torch.device,
+    random: np.random.Generator,
+    augmentation: Augmentation = "resized_crop",
 ) -> Tensor:
     """Bilinear random resized crop, then a flip half of the time."""
     corners, shapes = random_crops(np.array([image.shape[:2] for image in images]), random)

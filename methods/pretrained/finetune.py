@@ -10,13 +10,16 @@ from torch import Tensor, nn
 
 from methods.components.heads import uniform_linear
 from methods.data.images import Images
-from methods.learner import Context, Learner, Scores, Task
-from methods.options import SGDOptions
+from methods.learner import Context, Learner, Scores
 from methods.training.frozen import Frozen
 from methods.training.loop import train
+from methods.training.stage import SGDOptions
+from methods.training.task import Task
 
 
 class FinetuneOptions(SGDOptions):
+    toys = {"vit": {"lr": 1e-4}}
+
     loss_over: Literal["new", "all"] = "new"
     """The classes in the cross-entropy: the task's own, or all seen, which forgets far more."""
 
@@ -44,7 +47,7 @@ class Finetune(Learner[FinetuneOptions]):
         return F.cross_entropy(self.logits(images, task.index + 1)[:, first:], labels - first)
 
     def learn(self, task: Task) -> None:
-        train(task, self.options, self.parameters(), partial(self.loss, task))
+        train(task, self.options.stage(task), self.parameters(), partial(self.loss, task))
 
     def score(self, images: Images, options: FinetuneOptions) -> Scores:
         return Scores({"linear": Frozen(partial(self.logits, tasks=self.tasks_done))(images)})

@@ -10,22 +10,25 @@ import torch.nn.functional as F
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 
-from methods.backbones.vit import Shape
+from methods.backbones.backbone import Shape
 from methods.components.geometry import arcface_loss, cosines, simplex_etf
 from methods.components.heads import kaiming_linear, xavier
 from methods.components.lora import LoRA
 from methods.data.images import Images
 from methods.errors import InputError
-from methods.learner import Context, Learner, Scores, Task
-from methods.options import Count, Fraction, Integer, NonNegative, Positive, Schedule, SGDOptions
+from methods.learner import Context, Learner, Scores
+from methods.options import Count, Fraction, Integer, NonNegative, Positive
 from methods.training.frozen import Frozen
 from methods.training.loop import train
+from methods.training.stage import Schedule, SGDOptions
+from methods.training.task import Task
 
 
 class GODOptions(SGDOptions):
     """Values are the paper's. Where paper and released code differ in structure, the code's."""
 
     inference_only = frozenset({"ema_alpha", "top_k"})
+    toys = {"vit": {"shared_layers": 3, "projection_dim": 128}}
 
     epochs: Count = 40
     batch_size: Count = 48
@@ -74,7 +77,7 @@ class GOD(Learner[GODOptions]):
 
     def __init__(self, variants: Sequence[GODOptions], context: Context) -> None:
         super().__init__(variants, context)
-        options, vit, random = self.options, context.backbone, context.random
+        options, vit, random = self.options, context.vit, context.random
         tasks, cut = len(context.task_sizes), options.shared_layers
         lora = partial(LoRA, rank=options.rank, alpha=options.lora_alpha)
         self.shared_lora = lora(vit.blocks[:cut], generator=random.torch("shared"))
@@ -111,7 +114,7 @@ class GOD(Learner[GODOptions]):
 
     def features(self, tokens: Tensor) -> Tensor:
         """f, from the shared blocks' output, under the live adapter."""
-        return self.context.backbone.features(tokens, start=self.options.shared_layers)
+        return self.context.vit.features(tokens, start=self.options.shared_layers)
 
     def scores(self, features: Tensor, tasks: Sequence[int]) -> Tensor:
         """s = <z_t, e_c> for these tasks' classes. A smaller task owns only the first anchors."""
@@ -135,7 +138,7 @@ class GOD(Learner[GODOptions]):
 
     def learn(self, task: Task) -> None:
         """Algorithm 1."""
-        t, vit = task.index, self.context.backbone
+        t, vit, stage = task.index, self.context.vit, self.options.stage(task)
         # As in the code: a row for every class seen, of which the task's labels use the first.
         arc_weights = xavier(task.classes.stop, vit.width, task.random.torch("arcface"))
         arc_weights = arc_weights.to(self.anchors).requires_grad_()
@@ -145,14 +148,14 @@ class GOD(Learner[GODOptions]):
         if t == 0:
             tokens = partial(vit.tokens, stop=self.options.shared_layers)
             parameters += self.shared_lora.parameters
-            train(task, self.options, parameters, lambda images, y: loss(tokens(images), y))
+            train(task, stage, parameters, lambda images, y: loss(tokens(images), y))
             self.shared.copy_(self.shared_lora.read())
             self.shared_lora.merge()
             self.emas[:] = self.task_lora.read()
         else:
             if self.options.head_start == "previous":
                 self.heads[t].load_state_dict(self.heads[t - 1].state_dict())
-            train(task, self.options, parameters, loss, through=self.trunk, after_epoch=self._ema)
+            train(task, stage, parameters, loss, through=self.trunk, after_epoch=self._ema)
         self.adapters[t] = self.task_lora.read()
         self._renew_coarse()
 

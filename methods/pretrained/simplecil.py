@@ -7,8 +7,9 @@ from torch import nn
 
 from methods.components.geometry import cosines, prototypes
 from methods.data.images import Images
-from methods.learner import Context, Learner, Scores, Task
+from methods.learner import Context, Learner, Scores
 from methods.options import Options as NoOptions
+from methods.training.task import Task
 
 
 class SimpleCIL(Learner[NoOptions]):
@@ -25,6 +26,8 @@ class SimpleCIL(Learner[NoOptions]):
         self.prototypes[list(task.classes)] = prototypes(features, task.labels, task.classes)
 
     def score(self, images: Images, options: NoOptions) -> Scores:
-        seen = sum(self.context.task_sizes[: self.tasks_done])
         features = self.context.pretrained(images)
-        return Scores({"prototype": cosines(features, self.prototypes[:seen])})
+        return Scores(
+            {"prototype": cosines(features, self.prototypes[: self.classes_seen])},
+            features=features,
+        )

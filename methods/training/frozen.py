@@ -1,12 +1,15 @@
 """Work on un-augmented images that need be done only once."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import deepcopy
 from itertools import chain
+from typing import TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from methods import cache
 from methods.data.images import Images
@@ -14,6 +17,25 @@ from methods.data.transfer import to_device
 from methods.hashing import digest
 
 Network = Callable[[Tensor], Tensor]
+ModuleT = TypeVar("ModuleT", bound=nn.Module)
+
+
+def teacher(module: ModuleT) -> ModuleT:
+    """A copy that neither learns nor updates its statistics."""
+    return deepcopy(module).requires_grad_(False).eval()
+
+
+@contextmanager
+def evaluating(module: nn.Module) -> Iterator[None]:
+    """No gradients, dropout or batch statistics; afterwards each part is in its former mode."""
+    modes = {part: part.training for part in module.modules()}
+    module.eval()
+    try:
+        with torch.no_grad():
+            yield
+    finally:
+        for part, training in modes.items():
+            part.training = training
 
 
 class Frozen:

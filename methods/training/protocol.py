@@ -1,42 +1,59 @@
 """The class-incremental protocol: learn a task, test on every task so far, repeat.
 
-A learner is handed the current task's training images and nothing older, and never a test label.
+A learner is handed the current task's training images, older ones only through its memory, and
+never a test label.
 """
 
-import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from methods.backbones.backbone import Backbone
+from methods.backbones.resnet import ResNet
 from methods.backbones.vit import ViT
-from methods.backbones.weights import weights_digest
+from methods.backbones.weights import family, weights_digest
 from methods.cell import Cell, Precision
 from methods.data.stream import Labelled, Stream
-from methods.learner import Context, Learner, Task
+from methods.learner import Context, Learner
 from methods.options import Options
 from methods.progress import Progress
 from methods.registry import learner_class
-from methods.training import checkpoint
-from methods.training.frozen import SharedFrozen
+from methods.training import costs
+from methods.training.checkpoint import Checkpoints
+from methods.training.frozen import Frozen, SharedFrozen
 from methods.training.randomness import Randomness
 from methods.training.record import TRAINING_VERSION, Entry, Record, environment, fingerprint
-
-CHECKPOINT_SECONDS = 30  # tasks quicker than this are not each worth a checkpoint
+from methods.training.task import Task
 
 
 def run_cells(
     cells: Sequence[Cell],
     device: torch.device,
     on_progress: Callable[[Progress], None] = lambda progress: None,
-    checkpoint_path: Path | None = None,
+    checkpoint_folder: Path | None = None,
+    on_task: Callable[[list[Record]], None] = lambda records: None,
 ) -> list[Record]:
-    """Train once for cells with the same `training_id`, and return a record for each."""
+    """Train once for cells with the same `training_id`, and return a record for each.
+
+    `on_task` is told the records so far, after each task's test.
+    """
     stream = Stream(cells[0], device)
     learner = build_learner(cells, stream.task_sizes, device)
+    return run_learner(learner, cells, stream, on_progress, checkpoint_folder, on_task)
+
+
+def run_learner(
+    learner: Learner[Any],
+    cells: Sequence[Cell],
+    stream: Stream,
+    on_progress: Callable[[Progress], None] = lambda progress: None,
+    checkpoint_folder: Path | None = None,
+    on_task: Callable[[list[Record]], None] = lambda records: None,
+) -> list[Record]:
+    device, tasks = stream.device, len(stream.task_sizes)
     blank = Record(
         dataset=str(stream.dataset),
         class_order=stream.class_order,
@@ -45,34 +62,43 @@ def run_cells(
         environment=environment(device, learner.context.backbone.dtype),
         threads=torch.get_num_threads(),
     )
-    records = {cell.id: blank.model_copy(deep=True) for cell in cells}
-    if checkpoint_path:
-        records = checkpoint.resume(checkpoint_path, learner, records)
-    tasks, saved = len(stream.task_sizes), time.monotonic()
+    blanks = {cell.id: blank.model_copy(deep=True) for cell in cells}
+    checkpoints = Checkpoints(checkpoint_folder, learner, blanks, on_progress)
+    records = [checkpoints.records[cell.id] for cell in cells]
+    costs.reset_peak_memory(device)
     for index in range(learner.tasks_done, tasks):
-        with _timed("learn", records.values(), device):
-            _learn(learner, stream.train(index), cells[0].augment, on_progress)
+        stages = checkpoints.stages()
+        random = learner.context.random.within(index)
+        with costs.timed("learn", records, device):
+            learn(learner, Task(index, *stream.train(index), cells[0].augment, random, stages))
         on_progress(Progress(index + 1, tasks))
-        for cell in cells:
-            with _timed("score", [records[cell.id]], device):
-                _test(learner, cell.options, stream.tests[: index + 1], records[cell.id])
-        if checkpoint_path and index + 1 < tasks and time.monotonic() - saved >= CHECKPOINT_SECONDS:
-            checkpoint.save(checkpoint_path, learner, records)
-            saved = time.monotonic()
-    return [records[cell.id] for cell in cells]
+        for cell, record in zip(cells, records, strict=True):
+            with costs.timed("score", [record], device):
+                _test(learner, cell.options, stream.tests[: index + 1], record)
+            costs.note(record, learner, stages, device)
+        checkpoints.end_task()
+        on_task(records)
+    return records
 
 
 def build_learner(
     cells: Sequence[Cell], task_sizes: tuple[int, ...], device: torch.device
 ) -> Learner[Any]:
-    cell = cells[0]
+    cell, random = cells[0], Randomness(cells[0].seed)
     dtype = resolve_precision(cell.precision, device)
-    backbone = ViT(cell.backbone, cell.image_size, dtype).to(device)
-    weights = cell.backbone, weights_digest(cell.backbone)
-    pretrained = SharedFrozen(backbone, (weights, TRAINING_VERSION, environment(device, dtype)))
-    context = Context(backbone, pretrained, task_sizes, Randomness(cell.seed))
-    torch.manual_seed(context.random.seed("build"))
-    return learner_class(cell.method)([cell.options for cell in cells], context).to(device)
+    if family(cell.backbone) == "resnet":
+        torch.manual_seed(random.seed("backbone"))
+        backbone: Backbone = ResNet(cell.backbone, cell.image_size, dtype)
+        pretrained = Frozen(backbone)
+    else:
+        backbone = ViT(cell.backbone, cell.image_size, dtype)
+        weights = cell.backbone, weights_digest(cell.backbone)
+        pretrained = SharedFrozen(backbone, (weights, TRAINING_VERSION, environment(device, dtype)))
+    context = Context(backbone, pretrained, task_sizes, random)
+    torch.manual_seed(random.seed("build"))
+    learner = learner_class(cell.method)([cell.options for cell in cells], context)
+    backbone.to(device)
+    return learner.to(device)
 
 
 def resolve_precision(precision: Precision, device: torch.device) -> torch.dtype:
@@ -83,17 +109,12 @@ def resolve_precision(precision: Precision, device: torch.device) -> torch.dtype
     return torch.bfloat16 if precision == "bfloat16" else torch.float32
 
 
-def _learn(
-    learner: Learner[Any], data: Labelled, augment: bool, on_progress: Callable[[Progress], None]
-) -> None:
-    index, tasks = learner.tasks_done, len(learner.context.task_sizes)
-
-    def on_epoch(epoch: int, epochs: int, loss: float) -> None:
-        on_progress(Progress(index + 1, tasks, epoch, epochs, loss))
-
-    random = learner.context.random.within(index)
-    learner.train().learn(Task(index, *data, augment, random, on_epoch))
+def learn(learner: Learner[Any], task: Task) -> None:
+    torch.manual_seed(task.random.seed("learn"))
+    learner.train().learn(task)
     learner.tasks_done += 1
+    if (kept := len(learner.memory)) > (budget := learner.budget(learner.classes_seen)):
+        raise RuntimeError(f"the memory holds {kept} images, and its budget is {budget}")
 
 
 @torch.no_grad()
@@ -115,13 +136,3 @@ def _test(learner: Learner[Any], options: Options, tests: list[Labelled], record
             measures[name].append(values)
     for name, parts in measures.items():
         record.measures.setdefault(name, []).append(torch.cat(parts).double().mean().item())
-
-
-@contextmanager
-def _timed(stage: str, records: Iterable[Record], device: torch.device) -> Iterator[None]:
-    start = time.perf_counter()
-    yield
-    if device.type == "cuda":
-        torch.cuda.synchronize(device)
-    for record in records:
-        record.seconds[stage] = record.seconds.get(stage, 0) + time.perf_counter() - start

@@ -2,9 +2,9 @@
 
 import inspect
 import platform
+import sys
 from functools import cache
 from importlib.metadata import version
-from pathlib import Path
 from typing import NamedTuple
 
 import torch
@@ -14,6 +14,7 @@ from methods.backbones.weights import weights_digest
 from methods.cell import Cell
 from methods.data.dataset import Dataset
 from methods.hashing import code_digest
+from methods.learner import Learner
 from methods.registry import learner_class
 
 # Raise this when a change outside a method's own module moves any result.
@@ -39,6 +40,10 @@ class Record(BaseModel):
     """The method's own per-image numbers: a mean over the test images seen, after each task."""
     seconds: dict[str, float] = {}
     """Spent in `learn` and in `score`. Cells that share a training each report all of it."""
+    costs: dict[str, float] = {}
+    """`peak_memory_mb`, `trainable_parameters`, `stored_parameters` and `stored_images`."""
+    theory: dict[str, list[float]] = {}
+    """The theory metrics, after the last task."""
     dataset: str
     """Its sizes, and which split was found."""
     class_order: list[int | str]
@@ -70,4 +75,7 @@ def environment(device: torch.device, dtype: torch.dtype) -> dict[str, str]:
 
 @cache
 def _method_digest(method: str) -> str:
-    return code_digest(Path(inspect.getfile(learner_class(method))).read_text(encoding="utf-8"))
+    """Of the method's own module, and those of the methods that it is derived from."""
+    bases = (base for base in learner_class(method).__mro__[:-1] if issubclass(base, Learner))
+    modules = dict.fromkeys(sys.modules[base.__module__] for base in bases if base is not Learner)
+    return code_digest("\n".join(map(inspect.getsource, modules)))

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from functools import cache
 
 from methods.backbones import weights
-from methods.backbones.vit import Shape, vit_shape
+from methods.backbones.backbone import Shape
+from methods.backbones.resnet import resnet_shape
+from methods.backbones.vit import vit_shape
 from methods.data.dataset import Dataset
 from methods.data.pixels import Pixels
 from methods.data.source import Source
@@ -64,7 +66,8 @@ def prepare(plan: Plan, say: Callable[[str], None]) -> None:
 
 def _shape_or_error(backbone: str, image_size: int) -> Shape | InputError:
     try:
-        return vit_shape(backbone, image_size)
+        shape = resnet_shape if weights.family(backbone) == "resnet" else vit_shape
+        return shape(backbone, image_size)
     except InputError as error:
         return error
 

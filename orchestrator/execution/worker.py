@@ -33,9 +33,9 @@ def work(
     tell(None)
     torch.set_num_threads(slots.threads)
     device = torch.device("cuda" if slots.gpus else "cpu")
-    checkpoint = CellFolder(results, training.cells[0].id).checkpoint
+    checkpoints = CellFolder(results, training.cells[0].id).checkpoints
     try:
-        return run_cells(training.cells, device, tell, checkpoint)
+        return run_cells(training.cells, device, tell, checkpoints)
     except Exception as error:
         return Failure.of(error)
     finally:

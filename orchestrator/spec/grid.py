@@ -3,20 +3,23 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
 from typing import Any, NamedTuple
 
+from methods.backbones.weights import RESNETS, VIT_IMAGE_SIZE, family
 from methods.cell import Cell
 from methods.data.source import Source
 from methods.data.tasks import Scenario
 from methods.errors import unknown
-from methods.options import Options
+from methods.options import Family, Options
 from methods.registry import METHODS, learner_class
 from orchestrator.spec.document import Document, Location
 from orchestrator.spec.models import Settings, validated
 
 KEYS = [key for key in Settings.model_fields if key != "params"]
 OTHER_SPLIT = {"tasks": "increment", "increment": "tasks"}
+NEEDS = {"vit": "a pre-trained ViT", "resnet": f"{' or '.join(RESNETS)} as its backbone"}
 
 
 class Layer(NamedTuple):
@@ -52,11 +55,21 @@ class Grid:
         return axis.location if axis else ("experiments", self.experiment)
 
     def cells(self, document: Document, datasets: dict[str, Source]) -> Iterator[Cell]:
-        model = learner_class(self.settings["method"].values[0]).Options
-        choices = [
-            validated(model, given, document, lambda at: self.locate(str(at[0]) if at else None))
-            for given in _combinations(self.options)
-        ]
+        method = self.settings["method"].values[0]
+        learner = learner_class(method)
+
+        def locate(at: Location) -> Location:
+            return self.locate(str(at[0]) if at else None)
+
+        @cache
+        def choices(family: Family, dataset: str) -> list[Options]:
+            if family not in learner.backbones:
+                message = f"{method} needs {NEEDS[learner.backbones[0]]}"
+                raise document.error(self.locate("backbone"), message)
+            recipe = learner.Options.recipe(family, dataset)
+            combinations = _combinations(self.options)
+            return [validated(learner.Options, recipe | c, document, locate) for c in combinations]
+
         for given in _combinations(self.settings):
             if given["dataset"] not in datasets:
                 message = unknown("dataset", given["dataset"], datasets)
@@ -67,7 +80,10 @@ class Grid:
             given["dataset"] = datasets[given["dataset"]]
             if given["order_seed"] is None:
                 given["order_seed"] = given["seed"]
-            yield from (Cell(options=options, scenario=scenario, **given) for options in choices)
+            backbone, source = given["backbone"], given["dataset"]
+            given["image_size"] = given["image_size"] or RESNETS.get(backbone, VIT_IMAGE_SIZE)
+            for options in choices(family(backbone), source.builtin or source.name):
+                yield Cell(options=options, scenario=scenario, **given)
 
 
 def grids(
@@ -111,12 +127,21 @@ def _model(method: str) -> type[Options]:
 
 def _options(method: str, layers: list[Layer]) -> dict[str, Values]:
     return {
-        name: Values(values, (*location, "params", target, name))
+        name: Values(
+            [values] if _is_one_tuple(method, name, values) else values,
+            (*location, "params", target, name),
+        )
         for location, layer in layers
         for target in ("all", method)
         for name, values in layer.params.get(target, {}).items()
         if name in _model(method).model_fields
     }
+
+
+def _is_one_tuple(method: str, option: str, values: list[Any]) -> bool:
+    """`milestones: [60, 120]` is one value; only a list of lists is an axis."""
+    takes_tuples = isinstance(_model(method).model_fields[option].default, tuple)
+    return takes_tuples and not isinstance(values[0], list)
 
 
 def _combinations(axes: dict[str, Values]) -> Iterator[dict[str, Any]]:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from methods.cell import Cell
-from methods.data.source import BUILT_IN, Source
 from methods.errors import InputError, unknown
+from orchestrator.spec.datasets import sources
 from orchestrator.spec.document import Document, Location
 from orchestrator.spec.grid import Grid, Layer, check_option_names, grids
 from orchestrator.spec.models import Experiment, Profile, SpecFile, Table, validated
@@ -67,7 +67,7 @@ def load_spec(path: Path, profile: str | None = None) -> Spec:
     if sum(map(len, found)) > MAX_CELLS:
         message = f"the spec expands to more than {MAX_CELLS:,} cells"
         raise document.error(max(found, key=len).locate(None), message)
-    datasets, locations = _datasets(document, overlays)
+    datasets, locations = sources(document, {at: each.datasets for at, each in overlays.items()})
     members = [
         Member(cell, grid)
         for grid in found
@@ -125,28 +125,3 @@ def _grids(document: Document, experiment: str, overlays: Overlays) -> Iterator[
                 if variant in block.variants
             ]
         yield from grids(document, experiment, variant, layers)
-
-
-def _datasets(
-    document: Document, overlays: Overlays
-) -> tuple[dict[str, Source], dict[str, Location]]:
-    sources = {name: Source(name=name, builtin=name) for name in BUILT_IN}
-    locations = {}
-    for at, overlay in overlays.items():
-        for name, entry in overlay.datasets.items():
-            location = locations[name] = (*at, "datasets", name)
-            given = entry.model_dump(exclude_unset=True) | {"name": name}
-            if entry.path and entry.builtin:
-                raise document.error(location, "give one of path and builtin")
-            if entry.path:
-                given["path"] = (document.path.parent / Path(entry.path).expanduser()).resolve()
-                given["profile"] = at[-1] if at else None
-            elif entry.builtin and entry.builtin not in BUILT_IN:
-                message = unknown("built-in dataset", entry.builtin, BUILT_IN)
-                raise document.error((*location, "builtin"), message)
-            elif not entry.builtin:  # it narrows the dataset that has this name
-                if name not in sources or {"path", "builtin"} & entry.model_fields_set:
-                    raise document.error(location, "give a path, or a builtin")
-                given = sources[name].model_dump() | given
-            sources[name] = Source.model_validate(given)
-    return sources, locations

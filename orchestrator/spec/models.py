@@ -16,10 +16,10 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 
 from methods.cell import Precision
-from methods.data.source import Selection
 from methods.errors import InputError, unknown
 from methods.options import Count, Integer, Model
 from methods.registry import METHODS, learner_class, method_id
+from orchestrator.spec.datasets import DatasetEntry
 from orchestrator.spec.document import Document, Location
 
 MAX_IMAGE_SIZE = 2048
@@ -82,7 +82,7 @@ class Settings(Model):
     seed: Axis[Seed] = [1993]
     order_seed: Axis[Seed | None] = [None]
     backbone: Axis[str] = ["vit_base_patch16_224.augreg_in21k_ft_in1k"]
-    image_size: Axis[Annotated[Count, Field(le=MAX_IMAGE_SIZE)]] = [224]
+    image_size: Axis[Annotated[Count, Field(le=MAX_IMAGE_SIZE)] | None] = [None]
     augment: Axis[bool] = [True]
     precision: Axis[Precision] = ["auto"]
     params: Section[dict[ParamsFor, Section[dict[str, Axis[Any]]]]] = {}
@@ -98,11 +98,6 @@ class Settings(Model):
 
 class Experiment(Settings):
     variants: Section[dict[str, Section[Settings]]] = {}
-
-
-class DatasetEntry(Selection):
-    path: str | None = None
-    builtin: str | None = None
 
 
 class Table(Model):

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -51,7 +52,7 @@ class Result(BaseModel):
 class CellFolder:
     def __init__(self, results: Path, cell: str) -> None:
         self.path = results / "cells" / cell
-        self.checkpoint = self.path / "checkpoint.safetensors"
+        self.checkpoints = self.path / "checkpoints"
         self.error = self.path / "error.txt"
         self._current = self.path / "accuracy.parquet"
         self._superseded = self.path / "superseded"
@@ -76,8 +77,7 @@ class CellFolder:
             pq.write_table(table, partial, write_page_checksum=True)
         write_text(self.path / "cell.json", about + "\n")
         self.error.unlink(missing_ok=True)
-        for checkpoint in self.path.glob(f"{self.checkpoint.name}*"):
-            checkpoint.unlink(missing_ok=True)
+        shutil.rmtree(self.checkpoints, ignore_errors=True)
 
     def fail(self, reason: str, traceback: str) -> None:
         write_text(self.error, f"{reason}\n\n{traceback}")

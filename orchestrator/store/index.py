@@ -102,6 +102,7 @@ def _points(result: Result) -> Iterator[tuple[str, float, int]]:
     """(metric, value, step). The headline readout is also given with no prefix."""
     series = dict(result.record.measures)
     totals = {f"seconds/{stage}": value for stage, value in result.record.seconds.items()}
+    totals |= result.record.costs
     for position, (readout, rows) in enumerate(by_readout(result.record.matrix).items()):
         accuracy, metrics = curves(rows)[""], summary(rows)
         series[f"{readout}/accuracy"] = accuracy

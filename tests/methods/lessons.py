@@ -3,21 +3,20 @@
 import torch
 
 from methods.data.stream import Stream
-from methods.learner import Task
-from methods.training.protocol import build_learner
+from methods.training.protocol import build_learner, learn
+from methods.training.task import Task
 from tests.toys import CPU
 
 
 def task_of(learner, stream, augment=True):
     index = learner.tasks_done
     random = learner.context.random.within(index)
-    return Task(index, *stream.train(index), augment, random, lambda *_: None)
+    return Task(index, *stream.train(index), augment, random)
 
 
 def teach(learner, stream, tasks):
     for _ in range(tasks):
-        learner.train().learn(task_of(learner, stream))
-        learner.tasks_done += 1
+        learn(learner, task_of(learner, stream))
     return learner.eval()
 
 

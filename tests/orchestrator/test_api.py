@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import orch
+from methods.registry import METHODS
 from methods.training import record
 from orchestrator.execution import worker
 from tests.toys import toy_image
@@ -133,5 +134,5 @@ def test_a_broken_image_stops_the_run_before_training(spec, run, data, tmp_path,
 
 def test_every_method_and_option_is_described():
     described = orch.methods()
-    assert [method.name for method in described] == ["finetune", "god", "simplecil"]
+    assert [method.name for method in described] == list(METHODS)
     assert all(option.description for method in described for option in method.options.values())

@@ -1,8 +1,6 @@
 import pytest
 import torch
 
-from methods.data.images import Images
-from methods.training import protocol
 from methods.training.protocol import resolve_precision, run_cells
 from tests.toys import CPU, toy_cell
 
@@ -15,27 +13,6 @@ def test_the_matrix_is_lower_triangular_and_counts_every_test_image(data):
     assert sorted(record.class_order) == [f"class{label:02}" for label in range(8)]
 
 
-def test_training_reads_only_the_current_tasks_images(data, monkeypatch):
-    read, by_task, augmented = set(), [], Images.augmented
-
-    def spy(images, positions, random):
-        examples = images._pixels.split.examples
-        read.update(examples[row].file for row in images.rows[positions])
-        return augmented(images, positions, random)
-
-    def on_progress(progress):
-        if progress.loss is None:
-            by_task.append(set(read))
-            read.clear()
-
-    monkeypatch.setattr(Images, "augmented", spy)
-    (record,) = run_cells([toy_cell("finetune", data, tasks=4)], CPU, on_progress)
-    pairs = [record.class_order[start : start + 2] for start in (0, 2, 4, 6)]
-    assert by_task == [
-        {f for name in pair for f in (data / "train" / name).iterdir()} for pair in pairs
-    ]
-
-
 def test_a_loss_that_is_not_finite_fails_the_cell(data):
     with pytest.raises(FloatingPointError, match="task 1, epoch 1"):
         run_cells([toy_cell("finetune", data, options={"lr": 1e30})], CPU)
@@ -45,19 +22,6 @@ def test_weights_wrecked_by_the_last_step_give_no_result(data):
     options = {"lr": 1e38, "epochs": 1, "batch_size": 99}
     with pytest.raises(FloatingPointError, match="scores are nan"):
         run_cells([toy_cell("finetune", data, 1, options)], CPU)
-
-
-@pytest.mark.parametrize("fault", ["truncated", "of another cell"])
-def test_a_checkpoint_that_does_not_fit_is_passed_over(fault, data, tmp_path, monkeypatch):
-    monkeypatch.setattr(protocol, "CHECKPOINT_SECONDS", 0)
-    path, seen = tmp_path / "checkpoint", []
-    run_cells([toy_cell("simplecil", data)], CPU, checkpoint_path=path)
-    if fault == "truncated":
-        path.write_bytes(path.read_bytes()[:-100])
-    run_cells(
-        [toy_cell("simplecil", data, seed=1993 + (fault != "truncated"))], CPU, seen.append, path
-    )
-    assert [progress.task for progress in seen] == [1, 2, 3]
 
 
 @pytest.mark.parametrize(

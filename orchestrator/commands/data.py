@@ -1,0 +1,5 @@
+"""`orch data`."""
+
+import typer
+
+app = typer.Typer()

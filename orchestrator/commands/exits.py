@@ -1,0 +1,28 @@
+"""How a command ends."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import typer
+
+from methods.errors import InputError
+
+CELL_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        exit_if_any([str(error)], BAD_INPUT)
+    except OSError as error:
+        exit_if_any([f"{error}. Finished cells are kept."], CELL_FAILED)
+    except KeyboardInterrupt:
+        exit_if_any(["Stopped. Finished cells are kept; run it again to carry on."], INTERRUPTED)
+
+
+def exit_if_any(messages: Iterable[str], status: int) -> None:
+    if text := "\n".join(messages):
+        typer.echo(text, err=True)
+        raise typer.Exit(status)

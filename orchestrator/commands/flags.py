@@ -1,0 +1,22 @@
+"""The arguments that commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Spec = Annotated[Path, typer.Argument(metavar="SPEC", help="The YAML spec.")]
+Results = Annotated[Path, typer.Option(metavar="DIR", help="The results folder.")]
+Profile = Annotated[str | None, typer.Option(metavar="NAME", help="One of the spec's profiles.")]
+Only = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="Only this experiment or table. May be repeated."),
+]
+KeepStale = Annotated[
+    bool, typer.Option("--keep-stale", help="Accept results whose data, weights or code changed.")
+]
+InProcess = Annotated[bool, typer.Option("--in-process", help="No Ray, for a debugger.")]
+Workers = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="Trainings at once. Default: one a GPU, or as cores allow."),
+]

@@ -1,0 +1,5 @@
+"""`orch sweep` and `orch ui`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,37 @@
+"""A spec's `datasets` section."""
+
+from pathlib import Path
+
+from methods.data.source import BUILT_IN, Selection, Source
+from methods.errors import unknown
+from orchestrator.spec.document import Document, Location
+
+
+class DatasetEntry(Selection):
+    path: str | None = None
+    builtin: str | None = None
+
+
+def sources(
+    document: Document, overlays: dict[Location, dict[str, DatasetEntry]]
+) -> tuple[dict[str, Source], dict[str, Location]]:
+    found = {name: Source(name=name, builtin=name) for name in BUILT_IN}
+    locations = {}
+    for at, overlay in overlays.items():
+        for name, entry in overlay.items():
+            location = locations[name] = (*at, "datasets", name)
+            given = entry.model_dump(exclude_unset=True) | {"name": name}
+            if entry.path and entry.builtin:
+                raise document.error(location, "give one of path and builtin")
+            if entry.path:
+                given["path"] = (document.path.parent / Path(entry.path).expanduser()).resolve()
+                given["profile"] = at[-1] if at else None
+            elif entry.builtin and entry.builtin not in BUILT_IN:
+                message = unknown("built-in dataset", entry.builtin, BUILT_IN)
+                raise document.error((*location, "builtin"), message)
+            elif not entry.builtin:  # it narrows the dataset that has this name
+                if name not in found or {"path", "builtin"} & entry.model_fields_set:
+                    raise document.error(location, "give a path, or a builtin")
+                given = found[name].model_dump() | given
+            found[name] = Source.model_validate(given)
+    return found, locations
