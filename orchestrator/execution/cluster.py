@@ -8,10 +8,11 @@ import tempfile
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 from unittest.mock import patch
 
 from methods.errors import InputError
+from orchestrator.execution.slots import Slots
 from orchestrator.loopback import stay_on_loopback
 
 CRASH_RETRIES = 2
@@ -19,12 +20,6 @@ POLL_SECONDS = 0.2
 
 Job = TypeVar("Job")
 Tell = Callable[[Any], None]
-
-
-class Slots(NamedTuple):
-    workers: int
-    threads: int
-    gpus: int
 
 
 def map_on_ray(
@@ -39,7 +34,7 @@ def map_on_ray(
     What it passes to `tell` reaches `on_message`. What it returns reaches `on_return`, as does
     Ray's error if its process keeps dying.
     """
-    with _private_ray(slots) as ray:
+    with private_ray(slots) as ray:
         inbox = ray.remote(num_cpus=0, max_restarts=-1, max_task_retries=-1)(_Inbox).remote()
         # A process stays on the GPU that it first used, so with several, each task gets a new one.
         task = ray.remote(
@@ -64,7 +59,7 @@ def map_on_ray(
 
 
 @contextmanager
-def _private_ray(slots: Slots) -> Iterator[Any]:
+def private_ray(slots: Slots) -> Iterator[Any]:
     stay_on_loopback()
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))  # else Ray writes one to ~/.ray
     import ray

@@ -3,31 +3,17 @@
 import logging
 from functools import cached_property, partial
 
-import joblib
-import psutil
-import torch
-
 from methods.progress import Progress
 from methods.training.record import Record
-from orchestrator.execution.cluster import Slots, map_on_ray
+from orchestrator.execution.cluster import map_on_ray
 from orchestrator.execution.display import Display
 from orchestrator.execution.plan import Plan, Training, counted
 from orchestrator.execution.preflight import prepare
+from orchestrator.execution.slots import choose_slots
 from orchestrator.execution.worker import Failure, work
 from orchestrator.store.cells import Result
 from orchestrator.store.index import Index
 from orchestrator.store.metrics import by_readout, summary
-
-CPU_WORKER_BYTES = 8e9  # training a ViT-B takes gigabytes, so memory can run out before cores do
-
-
-def choose_slots(trainings: int, workers: int | None = None) -> Slots:
-    """One worker for each GPU; with none, as many as the cores and the memory can feed."""
-    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
-    cores = joblib.cpu_count(only_physical_cores=True)
-    on_cpu = min(cores, max(1, int(psutil.virtual_memory().total / CPU_WORKER_BYTES)))
-    workers = min(trainings, workers or gpus or on_cpu, gpus or trainings)
-    return Slots(workers, max(1, cores // workers), gpus)
 
 
 class Runner:

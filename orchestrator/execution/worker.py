@@ -11,8 +11,8 @@ import torch
 from methods.progress import Progress
 from methods.training.protocol import run_cells
 from methods.training.record import Record
-from orchestrator.execution.cluster import Slots
 from orchestrator.execution.plan import Training
+from orchestrator.execution.slots import Slots
 from orchestrator.store.cells import CellFolder
 
 
