@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from statistics import fmean
 from typing import TYPE_CHECKING
 
 from filelock import FileLock
@@ -103,6 +104,7 @@ def _points(result: Result) -> Iterator[tuple[str, float, int]]:
     series = dict(result.record.measures)
     totals = {f"seconds/{stage}": value for stage, value in result.record.seconds.items()}
     totals |= result.record.costs
+    totals |= {f"theory/{name}": fmean(each) for name, each in result.record.theory.items() if each}
     for position, (readout, rows) in enumerate(by_readout(result.record.matrix).items()):
         accuracy, metrics = curves(rows)[""], summary(rows)
         series[f"{readout}/accuracy"] = accuracy
