@@ -8,26 +8,39 @@ import torch
 from torch import Tensor
 
 from methods.data.pixels import Pixels
-from methods.data.views import Augmentation, augmented_views, plain_views
+from methods.data.resident import Resident
+from methods.data.views import SMALL, Augmentation, augmented_views, padded_views, plain_views
 
 
 @dataclass(frozen=True, eq=False)
 class Images:
     """Some `rows` of one split. Methods that take `positions` count within those rows."""
 
-    _pixels: Pixels
+    _resident: Resident
     rows: np.ndarray
-    size: int
-    device: torch.device
     zoom: bool = True
     """Whether the test view leaves out the border. A ResNet sees the whole of a small image."""
 
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def size(self) -> int:
+        return self._resident.size
+
+    @property
+    def device(self) -> torch.device:
+        return self._resident.device
+
+    @property
+    def _pixels(self) -> Pixels:
+        return self._resident.pixels
+
     def plain(self, positions: np.ndarray) -> Tensor:
+        if not self.zoom:
+            return self._resident.take(self.rows[positions]) / 255
         images = self._pixels.take(self.rows[positions])
-        return plain_views(images, self.size, self.device, self.zoom)
+        return plain_views(images, self.size, self.device)
 
     def augmented(
         self,
@@ -35,6 +48,8 @@ class Images:
         random: np.random.Generator,
         augmentation: Augmentation = "resized_crop",
     ) -> Tensor:
+        if self.size <= SMALL and augmentation != "resized_crop":
+            return padded_views(self._resident.take(self.rows[positions]), random, augmentation)
         images = self._pixels.take(self.rows[positions])
         return augmented_views(images, self.size, self.device, random, augmentation)
 

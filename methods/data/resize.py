@@ -40,12 +40,9 @@ def by_matrix_products(
     kernel: Resampling,
     device: torch.device,
 ) -> Tensor:
-    """The same to within rounding, batched for a GPU. On a CPU it is slower than PIL.
-
-    Each image gets two matrices whose rows are PIL's filters, one for each axis.
-    """
+    """The same to within rounding, batched for a GPU. On a CPU it is slower than PIL."""
     shapes = np.array([image.shape[:2] for image in images])
-    axes = np.stack([shapes, corners, shapes / resized], axis=2, dtype=np.float32)
+    axes = np.stack([0 * shapes, shapes, corners, shapes / resized], axis=2, dtype=np.float32)
     views = torch.empty(len(images), 3, size, size, dtype=torch.uint8, device=device)
     for group in _alike(images):
         height, width = shapes[group].max(axis=0).tolist()
@@ -54,13 +51,28 @@ def by_matrix_products(
         )
         for slot, image in zip(padded.numpy(), (images[row] for row in group), strict=True):
             slot[: image.shape[0], : image.shape[1]] = image
-        planes = padded.to(device, non_blocking=True).permute(0, 3, 1, 2).contiguous().float()
-        vertical, horizontal = to_device(axes[group], device).unbind(1)
-        # PIL rounds to 8 bits after each pass.
-        across = _to_8_bits(planes.flatten(1, 2) @ _filters(horizontal, width, size, kernel).mT)
-        down = _filters(vertical, height, size, kernel)[:, None] @ across.unflatten(1, (3, height))
-        views[to_device(np.array(group), device)] = _to_8_bits(down).byte()
+        planes = padded.to(device, non_blocking=True).permute(0, 3, 1, 2)
+        views[to_device(np.array(group), device)] = _resample(planes, axes[group], size, kernel)
     return views
+
+
+def crop_and_resize(images: Tensor, corners: np.ndarray, shapes: np.ndarray, size: int) -> Tensor:
+    """For a batch on the device: cut out each (height, width) at its (top, left), and scale it."""
+    axes = np.stack([corners, shapes, 0 * shapes, shapes / size], axis=2, dtype=np.float32)
+    return _resample(images, axes, size, Resampling.BILINEAR)
+
+
+def _resample(images: Tensor, axes: np.ndarray, size: int, kernel: Resampling) -> Tensor:
+    """Each image gets two matrices whose rows are PIL's filters, one for each axis.
+
+    An axis is the source's start and length, the output's start, and the step between its pixels.
+    """
+    planes, (height, width) = images.contiguous().float(), images.shape[2:]
+    vertical, horizontal = to_device(axes, images.device).unbind(1)
+    # PIL rounds to 8 bits after each pass.
+    across = _to_8_bits(planes.flatten(1, 2) @ _filters(horizontal, width, size, kernel).mT)
+    down = _filters(vertical, height, size, kernel)[:, None] @ across.unflatten(1, (3, height))
+    return _to_8_bits(down).byte()
 
 
 def _alike(images: list[np.ndarray]) -> Iterator[list[int]]:
@@ -75,15 +87,15 @@ def _alike(images: list[np.ndarray]) -> Iterator[list[int]]:
 
 def _filters(axis: Tensor, padded: int, size: int, kernel: Resampling) -> Tensor:
     """Weights of shape images x output pixels x source pixels."""
-    length, corner, step = axis[:, :, None, None].unbind(1)
-    source = torch.arange(padded, device=axis.device) + 0.5
+    start, length, corner, step = axis[:, :, None, None].unbind(1)
+    source = torch.arange(padded, device=axis.device) + 0.5 - start
     centre = step * (corner + torch.arange(size, device=axis.device)[:, None] + 0.5)
     distance = (source - centre).abs() / step.clamp(min=1)  # a wider filter antialiases
     weights = (1 - distance).relu()
     if kernel == Resampling.BICUBIC:  # Keys' cubic with a = -1/2
         near, far = weights, (2 - distance).relu()
         weights = far * far * (far - 1) / 2 - near * near * (2 * near - 1)
-    weights = weights * (source < length)
+    weights = weights * ((source > 0) & (source < length))
     return weights / weights.sum(dim=2, keepdim=True)
 
 

@@ -12,6 +12,7 @@ from methods.cell import Cell
 from methods.data.dataset import open_dataset
 from methods.data.images import Images
 from methods.data.pixels import Pixels
+from methods.data.resident import Resident
 from methods.data.tasks import class_order
 from methods.data.views import SMALL
 
@@ -32,17 +33,20 @@ class Stream:
         self.class_order = [self.dataset.classes[label] for label in order]
         self._arrival = np.argsort(order)
         self._classes = [range(*ends) for ends in pairwise([0, *accumulate(self.task_sizes)])]
-        self._image_size, self.device = cell.image_size, device
+        self.device = device
         self._zoom = family(cell.backbone) == "vit" or cell.image_size > SMALL
-        self._train, test = Pixels(self.dataset.train), Pixels(self.dataset.test)
+        self._train, test = (
+            Resident(Pixels(split), cell.image_size, device)
+            for split in (self.dataset.train, self.dataset.test)
+        )
         self.tests = [self._deal(test, classes) for classes in self._classes]
 
     def train(self, task: int) -> Labelled:
         """Made anew on each call, so that what is cached for these images goes with them."""
         return self._deal(self._train, self._classes[task])
 
-    def _deal(self, pixels: Pixels, classes: range) -> Labelled:
-        labels = self._arrival[pixels.split.labels]
+    def _deal(self, resident: Resident, classes: range) -> Labelled:
+        labels = self._arrival[resident.pixels.split.labels]
         rows = np.flatnonzero((classes.start <= labels) & (labels < classes.stop))
-        images = Images(pixels, rows, self._image_size, self.device, self._zoom)
+        images = Images(resident, rows, self._zoom)
         return Labelled(classes, images, torch.from_numpy(labels[rows]).to(self.device))

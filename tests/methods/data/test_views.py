@@ -8,8 +8,8 @@ from scipy.stats import ks_2samp
 from torchvision import transforms
 from torchvision.transforms import functional
 
-from methods.data.resize import by_matrix_products
-from methods.data.views import augmented_views, plain_views, random_crops
+from methods.data.resize import by_matrix_products, crop_and_resize
+from methods.data.views import augmented_views, cutout, padded_views, plain_views, random_crops
 from tests.toys import CPU
 
 shapes = st.lists(st.tuples(st.integers(4, 600), st.integers(4, 600)), min_size=1, max_size=4)
@@ -64,3 +64,39 @@ def test_crops_follow_torchvisions_distribution(shape):
     theirs = np.array([draw(image, (0.05, 1), (3 / 4, 4 / 3)) for _ in range(2000)])
     ours = np.hstack(random_crops(np.tile(shape, (2000, 1)), np.random.default_rng(0)))
     assert ks_2samp(ours, theirs).pvalue.min() > 0.001
+
+
+def batch(count, size):
+    return torch.from_numpy(np.stack(noise([(size, size)] * count))).permute(0, 3, 1, 2)
+
+
+@given(st.sampled_from([16, 32, 64]), st.integers(0, 99))
+def test_basic_views_are_torchvisions_padded_crop_flip_and_brightness(size, seed):
+    images, replay = batch(4, size), np.random.default_rng(seed)
+    views = padded_views(images, np.random.default_rng(seed), "basic")
+    corners = replay.integers(size // 4 + 1, size=(2, 4)).T
+    flips, factors = replay.random(4) < 0.5, replay.uniform(192 / 255, 318 / 255, 4)
+    for view, image, corner, flip, factor in zip(
+        views, images, corners, flips, factors, strict=True
+    ):
+        crop = functional.crop(functional.pad(image, size // 8), *corner, size, size)
+        expected = functional.adjust_brightness(crop.flip([2] if flip else []), factor)
+        assert ((255 * view).round() - expected).abs().max() <= 1
+
+
+@given(st.integers(0, 99))
+def test_resized_crops_of_a_batch_are_pils_to_within_rounding(seed):
+    images = batch(4, 40)
+    corners, crops = random_crops(np.full((4, 2), 40), np.random.default_rng(seed))
+    views = crop_and_resize(images, corners, crops, 32)
+    for view, image, corner, crop in zip(views, images, corners, crops, strict=True):
+        expected = functional.resized_crop(functional.to_pil_image(image), *corner, *crop, [32, 32])
+        assert (view.float() - functional.pil_to_tensor(expected)).abs().max() <= 2
+
+
+@pytest.mark.parametrize(("size", "side"), [(16, 8), (32, 16), (64, 16)])
+def test_cutout_blackens_one_square_that_the_border_may_clip(size, side):
+    holes = cutout(torch.ones(500, 3, size, size, dtype=torch.uint8), np.random.default_rng(0)) == 0
+    heights, widths = holes.any(dim=3).sum(dim=2), holes.any(dim=2).sum(dim=2)
+    assert torch.equal(holes.sum(dim=(2, 3)), heights * widths)
+    assert heights.unique().tolist() == widths.unique().tolist() == [*range(side // 2, side + 1)]
