@@ -1,7 +1,7 @@
 """Reading a spec under a profile."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from methods.errors import InputError, unknown
 from orchestrator.spec.datasets import sources
 from orchestrator.spec.document import Document, Location
 from orchestrator.spec.grid import Grid, Layer, check_option_names, grids
-from orchestrator.spec.models import Experiment, Profile, SpecFile, Table, validated
+from orchestrator.spec.models import Experiment, Figure, Profile, SpecFile, Table, validated
 
 MAX_CELLS = 100_000
 RESERVED_NAMES = ("cells", "mlflow.db", "readme.md")  # in a results folder
@@ -35,20 +35,21 @@ class Spec:
     tables: dict[str, Table]
     """Those that the file declares."""
     dataset_locations: dict[str, Location]
+    figures: dict[str, Figure] = field(default_factory=dict)
+    labels: dict[str, str] = field(default_factory=dict)
 
     @property
     def folder_name(self) -> str:
         return f"{self.name}-{self.profile}" if self.profile else self.name
 
     def select(self, only: list[str]) -> list[str]:
-        """The experiments that these experiment or table names stand for; with no names, all."""
+        """The experiments that these experiments, tables or figures need; with no names, all."""
         for name in only:
-            if name not in (known := [*self.experiments, *self.tables]):
+            if name not in (known := {*self.experiments, *self.tables, *self.figures}):
                 raise InputError(f"--only: {unknown('experiment or table', name, known)}")
-        in_tables = [
-            each for name in only if name in self.tables for each in self.tables[name].experiment
-        ]
-        return [name for name in self.experiments if not only or name in (*only, *in_tables)]
+        exhibits = [*self.tables.items(), *self.figures.items()]
+        shown = [each for name, exhibit in exhibits if name in only for each in exhibit.experiment]
+        return [name for name in self.experiments if not only or name in (*only, *shown)]
 
 
 def load_spec(path: Path, profile: str | None = None) -> Spec:
@@ -74,7 +75,15 @@ def load_spec(path: Path, profile: str | None = None) -> Spec:
         for cell in {cell.id: cell for cell in grid.cells(document, datasets)}.values()
     ]
     return Spec(
-        document, file.name, profile, list(file.experiments), members, file.tables, locations
+        document,
+        file.name,
+        profile,
+        list(file.experiments),
+        members,
+        file.tables,
+        locations,
+        file.figures,
+        file.labels,
     )
 
 
@@ -87,8 +96,9 @@ def _check_names(document: Document, file: SpecFile) -> None:
     overlays: Overlays = {(): file, **{("profiles", k): v for k, v in file.profiles.items()}}
     for at, overlay in overlays.items():
         _check_experiments(document, file, (*at, "experiments"), overlay.experiments)
-    for name, table in file.tables.items():
-        _check_experiments(document, file, ("tables", name, "experiment"), table.experiment)
+    for section in ("tables", "figures"):
+        for name, exhibit in getattr(file, section).items():
+            _check_experiments(document, file, (section, name, "experiment"), exhibit.experiment)
     for name in file.experiments:
         for location, block in _blocks(name, overlays):
             check_option_names(document, Layer(location, block))

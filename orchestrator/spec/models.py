@@ -3,7 +3,7 @@
 import re
 import reprlib
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -38,6 +38,11 @@ def _blank_is_empty(value: Any) -> Any:
     return {} if value is None else value
 
 
+def _methods_unless_keyed(value: Any) -> Any:
+    """`ours: god` is short for `ours: {method: god}`."""
+    return {"method": value} if isinstance(value, str | list) else _blank_is_empty(value)
+
+
 def _file_name(name: str) -> str:
     if re.search(r"^\.|[/\\\x00-\x1f]", name) or not 0 < len(name.encode()) <= 100:
         raise ValueError(
@@ -65,6 +70,8 @@ def _params_for(name: str) -> str:
 
 Axis = Annotated[list[T], BeforeValidator(_listed)]
 Section = Annotated[T, BeforeValidator(_blank_is_empty)]
+Axes = Annotated[list[str], BeforeValidator(lambda value: value and _listed(value))]
+Rows = Annotated[dict[str, Axis[Any]], BeforeValidator(_methods_unless_keyed)]
 Name = Annotated[str, AfterValidator(_file_name)]
 Method = Annotated[str, AfterValidator(_method)]
 Seed = Annotated[Integer, Field(ge=0, lt=2**32)]
@@ -100,12 +107,37 @@ class Experiment(Settings):
     variants: Section[dict[str, Section[Settings]]] = {}
 
 
-class Table(Model):
+class Exhibit(Model):
+    """What tables and figures share. docs/report.md says what their keys mean."""
+
     experiment: Axis[str]
-    rows: Axis[str] = ["method"]
-    columns: Annotated[list[str], BeforeValidator(lambda value: value and _listed(value))] = []
-    metrics: Axis[str] = ["average", "last"]
+    where: Section[dict[str, Axis[Any]]] = {}
     readout: Axis[str] = []
+    caption: str = ""
+
+
+class Table(Exhibit):
+    rows: Axis[str] = ["method"]
+    columns: Axes = []
+    metrics: Axis[str] = ["average", "last"]
+    ours: Rows = {}
+    unranked: Rows = {}
+
+
+class Figure(Exhibit):
+    kind: Literal["curve", "sensitivity", "matrix", "cost"] = "curve"
+    lines: Axes = ["method"]
+    panels: Axes = ["dataset", "tasks"]
+    x: str | None = None
+    metrics: Axis[str] = []
+
+    @model_validator(mode="after")
+    def _keys_suit_the_kind(self) -> Self:
+        if (self.kind in ("sensitivity", "cost")) != (self.x is not None):
+            raise ValueError(f"a {self.kind} figure {'takes no' if self.x else 'needs an'} x")
+        if self.kind == "matrix" and self.metrics:
+            raise ValueError("a matrix figure takes no metrics")
+        return self
 
 
 class Profile(Model):
@@ -117,6 +149,8 @@ class Profile(Model):
 class SpecFile(Profile):
     name: Name
     tables: Section[dict[Name, Table]] = {}
+    figures: Section[dict[Name, Figure]] = {}
+    labels: Section[dict[str, str]] = {}
     profiles: Section[dict[Name, Section[Profile]]] = {}
 
     @model_validator(mode="before")
