@@ -30,6 +30,8 @@ class Stream:
         self.dataset = open_dataset(cell.dataset)
         self.task_sizes = cell.scenario.sizes(len(self.dataset.classes))
         order = class_order(len(self.dataset.classes), cell.order_seed)
+        if self.dataset.fixed_order:
+            order.sort()
         self.class_order = [self.dataset.classes[label] for label in order]
         self._arrival = np.argsort(order)
         self._classes = [range(*ends) for ends in pairwise([0, *accumulate(self.task_sizes)])]

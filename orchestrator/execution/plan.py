@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from methods.cell import Cell
 from methods.data.dataset import Dataset, open_dataset
+from methods.data.root import MissingData
 from methods.data.source import Source
 from methods.errors import InputError
 from methods.training.record import fingerprint
@@ -87,6 +88,19 @@ class Plan:
         dataset = self.dataset(cell.dataset)
         return dataset if isinstance(dataset, Dataset) else None
 
+    def class_count(self, source: Source) -> int | None:
+        """Of the data at hand; for a benchmark that is not, as published."""
+        if isinstance(dataset := self.dataset(source), Dataset):
+            return len(dataset.classes)
+        return source.expected_classes and (source.classes or source.expected_classes)
+
+    @property
+    def downloads(self) -> list[MissingData]:
+        """The benchmarks that `run` would download."""
+        found = map(self.dataset, dict.fromkeys(cell.dataset for cell in self.pending))
+        missing = {each.benchmark.name: each for each in found if isinstance(each, MissingData)}
+        return [each for each in missing.values() if each.benchmark.downloads]
+
     def folder(self, cell: Cell) -> CellFolder:
         return CellFolder(self.results, cell.id)
 
@@ -105,8 +119,8 @@ class Plan:
             return cell.scenario.tasks
         if result := self.state(cell).result:
             return len(result.record.task_sizes)
-        if dataset := self.readable(cell):
-            return len(cell.scenario.sizes(len(dataset.classes)))
+        if classes := self.class_count(cell.dataset):
+            return len(cell.scenario.sizes(classes))
         return None
 
     def forget_results(self) -> None:
@@ -123,10 +137,12 @@ class Plan:
         return tuple(part for part in now if now[part] not in (None, then.get(part)))
 
     def _work(self, cell: Cell) -> int:
-        if not (dataset := self.readable(cell)):
-            return 0
+        if dataset := self.readable(cell):
+            train, test = len(dataset.train.labels), len(dataset.test.labels)
+        else:
+            train, test = cell.dataset.expected_images
         passes = 3 * getattr(cell.options, "epochs", 0) or 1
-        return passes * len(dataset.train.labels) + len(dataset.test.labels)
+        return passes * train + test
 
     @property
     def summary(self) -> str:
@@ -145,7 +161,8 @@ class Plan:
         notes += [f"to do: {cell}" for cell, reason in failures if not reason]
         if len(notes) > LISTED:
             notes[LISTED:] = [f"and {len(notes) - LISTED:,} more"]
-        return "\n  ".join([self.summary, *notes])
+        missing = [f"to download: {each}" for each in self.downloads]
+        return "\n  ".join([self.summary, *missing, *notes])
 
 
 def counted(number: int, noun: str) -> str:

@@ -7,13 +7,16 @@ from methods.backbones import weights
 from methods.backbones.backbone import Shape
 from methods.backbones.resnet import resnet_shape
 from methods.backbones.vit import vit_shape
+from methods.cell import Cell
 from methods.data.dataset import Dataset
 from methods.data.pixels import Pixels
+from methods.data.root import MissingData
 from methods.data.source import Source
 from methods.errors import InputError
 from methods.registry import learner_class
 from orchestrator.execution.plan import Plan
 from orchestrator.spec.document import Location
+from orchestrator.spec.grid import Grid
 
 
 def find_problems(plan: Plan) -> list[str]:
@@ -21,20 +24,25 @@ def find_problems(plan: Plan) -> list[str]:
     pending = {cell.id for cell in plan.pending}
     shape = cache(_shape_or_error)
     problems = []
+    missing: dict[str, Location] = {}  # a benchmark is named once, however many experiments use it
     for cell, grid in plan.members:
         dataset = plan.dataset(cell.dataset)
         try:
             backbone = shape(cell.backbone, cell.image_size) if cell.id in pending else None
             if isinstance(backbone, InputError):
                 raise backbone
-            if isinstance(dataset, Dataset):
-                sizes = cell.scenario.sizes(len(dataset.classes))
+            if classes := plan.class_count(cell.dataset):
+                sizes = _task_sizes(cell, classes)
                 if backbone:
                     learner_class(cell.method).check(cell.options, backbone, sizes)
         except InputError as error:
             problems.append((grid.locate(error.key), str(error)))
-        if isinstance(dataset, InputError):
-            problems.append((_dataset_location(plan, cell.dataset, dataset.key), str(dataset)))
+        if isinstance(dataset, MissingData):
+            if cell.id in pending and not dataset.benchmark.downloads:
+                missing.setdefault(str(dataset), grid.locate("dataset"))
+        elif isinstance(dataset, InputError):
+            problems.append((_locate(plan, cell.dataset, grid, dataset.key), str(dataset)))
+    problems += [(location, text) for text, location in missing.items()]
     return [plan.spec.document.message(*problem) for problem in dict.fromkeys(problems)]
 
 
@@ -50,14 +58,15 @@ def prepare(plan: Plan, say: Callable[[str], None]) -> None:
                 weights.fetch(backbone)
             except InputError as error:
                 raise document.error(grid.locate("backbone"), str(error)) from None
-    for source in dict.fromkeys(cell.dataset for cell, _ in members):
+    for source, grid in {cell.dataset: grid for cell, grid in members}.items():
         dataset = plan.dataset(source)
-        assert isinstance(dataset, Dataset)
+        if not isinstance(dataset, Dataset):
+            raise dataset
         say(f"reading {source.name}: {dataset}")
         try:
             Pixels(dataset.train), Pixels(dataset.test)
         except InputError as error:
-            raise document.error(_dataset_location(plan, source, None), str(error)) from None
+            raise document.error(_locate(plan, source, grid, None), str(error)) from None
     try:
         (plan.results / "cells").mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -72,5 +81,15 @@ def _shape_or_error(backbone: str, image_size: int) -> Shape | InputError:
         return error
 
 
-def _dataset_location(plan: Plan, source: Source, key: str | None) -> Location:
-    return (*plan.spec.dataset_locations.get(source.name, ("datasets", source.name)), key or "path")
+def _task_sizes(cell: Cell, classes: int) -> tuple[int, ...]:
+    sizes, step = cell.scenario.sizes(classes), cell.dataset.classes_per_domain
+    if step and set(sizes) != {step}:
+        message = f"a task of this domain sequence has {step} classes; give increment: {step}"
+        raise InputError(message, key="tasks")
+    return sizes
+
+
+def _locate(plan: Plan, source: Source, grid: Grid, key: str | None) -> Location:
+    """Where the key to blame was given: by default the path, or else the dataset's name."""
+    given = f"{key or ('builtin' if source.builtin else 'path')} {source.name}"
+    return plan.spec.dataset_locations.get(given, grid.locate("dataset"))

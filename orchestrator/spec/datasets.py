@@ -15,11 +15,12 @@ class DatasetEntry(Selection):
 def sources(
     document: Document, overlays: dict[Location, dict[str, DatasetEntry]]
 ) -> tuple[dict[str, Source], dict[str, Location]]:
+    """Each dataset by name, and where each of its keys was last given, under "key name"."""
     found = {name: Source(name=name, builtin=name) for name in BUILT_IN}
     locations = {}
     for at, overlay in overlays.items():
         for name, entry in overlay.items():
-            location = locations[name] = (*at, "datasets", name)
+            location = (*at, "datasets", name)
             given = entry.model_dump(exclude_unset=True) | {"name": name}
             if entry.path and entry.builtin:
                 raise document.error(location, "give one of path and builtin")
@@ -33,5 +34,9 @@ def sources(
                 if name not in found or {"path", "builtin"} & entry.model_fields_set:
                     raise document.error(location, "give a path, or a builtin")
                 given = found[name].model_dump() | given
-            found[name] = Source.model_validate(given)
+            source = found[name] = Source.model_validate(given)
+            if source.classes_per_domain and source.builtin != "domainnet":
+                message = "only the built-in domainnet has a domain sequence"
+                raise document.error((*location, "classes_per_domain"), message)
+            locations |= {f"{key} {name}": (*location, key) for key in entry.model_fields_set}
     return found, locations
