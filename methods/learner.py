@@ -1,7 +1,7 @@
 """What a method is, and what it is given."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -49,8 +49,8 @@ class Scores:
     """Scores to use when the task is known, for readouts whose own would be wrong."""
     measures: dict[str, Tensor] = field(default_factory=dict)
     """A number for each image, as "readout/name". The result keeps their mean after each task."""
-    features: Tensor | None = None
-    """The vector that the method classifies, for each image. The theory metrics read it."""
+    features: Tensor | Callable[[int], Tensor] | None = None
+    """For the theory metrics: the vectors that are classified, or a way to get a task's head's."""
 
 
 class Learner(nn.Module, ABC, Generic[OptionsT]):

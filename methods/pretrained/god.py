@@ -100,6 +100,7 @@ class GOD(Learner[GODOptions]):
         # test image once. An EMA adapter moves with every task, so `learn` renews `coarse`.
         self.trunk = Frozen(partial(vit.tokens, stop=cut))
         self.experts = [Frozen(partial(self._expert, task), self.trunk) for task in range(tasks)]
+        self.embeddings = [Frozen(partial(self._z, task), self.trunk) for task in range(tasks)]
         self.coarse: dict[float, Frozen] = {}
 
     @classmethod
@@ -116,13 +117,17 @@ class GOD(Learner[GODOptions]):
         """f, from the shared blocks' output, under the live adapter."""
         return self.context.vit.features(tokens, start=self.options.shared_layers)
 
+    def project(self, features: Tensor) -> Tensor:
+        """What the heads read."""
+        if not self.options.random_projection:
+            return features
+        projected = F.linear(features, self.rp)
+        return projected.relu() if self.options.projection_relu else projected
+
     def scores(self, features: Tensor, tasks: Sequence[int]) -> Tensor:
         """s = <z_t, e_c> for these tasks' classes. A smaller task owns only the first anchors."""
-        if self.options.random_projection:
-            features = F.linear(features, self.rp)
-            features = features.relu() if self.options.projection_relu else features
-        sizes = self.context.task_sizes
-        each = [cosines(self.heads[t](features), self.anchors[: sizes[t]]) for t in tasks]
+        projected, sizes = self.project(features), self.context.task_sizes
+        each = [cosines(self.heads[t](projected), self.anchors[: sizes[t]]) for t in tasks]
         return torch.cat(each, dim=1)
 
     def loss(self, task: Task, arc_weights: Tensor, tokens: Tensor, labels: Tensor) -> Tensor:
@@ -172,7 +177,11 @@ class GOD(Learner[GODOptions]):
             {"refined": refined, "all": every, "coarse": coarse},
             task_aware={"refined": every},  # a known task needs no routing
             measures={"refined/active_experts": active.sum(dim=1)},
+            features=lambda task: self.embeddings[task](images),
         )
+
+    def stored_parameters(self) -> int:
+        return super().stored_parameters() - self.emas[1:].numel()  # a cell has one alpha
 
     def restore(self, state: dict[str, Tensor], tasks_done: int) -> None:
         super().restore(state, tasks_done)
@@ -191,6 +200,10 @@ class GOD(Learner[GODOptions]):
     def _expert(self, task: int, tokens: Tensor) -> Tensor:
         self.task_lora.write(self.adapters[task])
         return self.scores(self.features(tokens), [task])
+
+    def _z(self, task: int, tokens: Tensor) -> Tensor:
+        self.task_lora.write(self.adapters[task])
+        return F.normalize(self.heads[task](self.project(self.features(tokens))))
 
     def _coarse(self, alpha: float, tokens: Tensor) -> Tensor:
         self.task_lora.write(self.emas[self.alphas.index(alpha)])

@@ -17,11 +17,11 @@ from methods.backbones.vit import ViT
 from methods.backbones.weights import family, weights_digest
 from methods.cell import Cell, Precision
 from methods.data.stream import Labelled, Stream
-from methods.learner import Context, Learner
+from methods.learner import Context, Learner, Scores
 from methods.options import Options
 from methods.progress import Progress
 from methods.registry import learner_class
-from methods.training import costs
+from methods.training import costs, theory
 from methods.training.checkpoint import Checkpoints
 from methods.training.frozen import Frozen, SharedFrozen
 from methods.training.randomness import Randomness
@@ -74,7 +74,10 @@ def run_learner(
         on_progress(Progress(index + 1, tasks))
         for cell, record in zip(cells, records, strict=True):
             with costs.timed("score", [record], device):
-                _test(learner, cell.options, stream.tests[: index + 1], record)
+                scores = _test(learner, cell.options, stream.tests[: index + 1], record)
+            if index + 1 == tasks:
+                with torch.no_grad():
+                    record.theory = theory.measure(scores, stream.tests, learner.readouts[0])
             costs.note(record, learner, stages, device)
         checkpoints.end_task()
         on_task(records)
@@ -118,11 +121,13 @@ def learn(learner: Learner[Any], task: Task) -> None:
 
 
 @torch.no_grad()
-def _test(learner: Learner[Any], options: Options, tests: list[Labelled], record: Record) -> None:
+def _test(
+    learner: Learner[Any], options: Options, tests: list[Labelled], record: Record
+) -> list[Scores]:
     learner.eval()
+    found = [learner.score(test.images, options) for test in tests]
     measures = defaultdict(list)
-    for on_task, (classes, images, labels) in enumerate(tests, start=1):
-        scores = learner.score(images, options)
+    for on_task, ((classes, _, labels), scores) in enumerate(zip(tests, found, strict=True), 1):
         for readout in learner.readouts:
             agnostic = scores.readouts[readout]
             if agnostic.isnan().any():
@@ -136,3 +141,4 @@ def _test(learner: Learner[Any], options: Options, tests: list[Labelled], record
             measures[name].append(values)
     for name, parts in measures.items():
         record.measures.setdefault(name, []).append(torch.cat(parts).double().mean().item())
+    return found
