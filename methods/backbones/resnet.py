@@ -37,8 +37,12 @@ class ResNet(Backbone):
             nn.Sequential(_block(before, width), *(_block(width, width) for _ in range(blocks - 1)))
             for before, width in zip((first, *widths), widths, strict=False)
         )
+        self.bottleneck: nn.Module = nn.Identity()
+        self.draw_weights()
+
+    def draw_weights(self) -> None:
         for layer in self.modules():
-            if isinstance(layer, nn.Conv2d):
+            if isinstance(layer, nn.Conv2d | nn.Linear):
                 nn.init.kaiming_normal_(layer.weight, mode="fan_out", nonlinearity="relu")
 
     @property
@@ -50,6 +54,11 @@ class ResNet(Backbone):
         """Leave the residual sum of the last `blocks` as it is, so features can be negative."""
         for block in self.blocks[len(self.blocks) - blocks :]:
             block.act2 = nn.Identity()
+
+    def project_to(self, width: int) -> None:
+        """End in a linear map: SEED's 1x1 convolution, which costs less after the mean."""
+        self.bottleneck, self.width = nn.Linear(self.width, width), width
+        nn.init.kaiming_normal_(self.bottleneck.weight, mode="fan_out", nonlinearity="relu")
 
     def forward(self, images: Tensor) -> Tensor:
         return self.features(self.maps(images, stop=0), start=0)
@@ -69,7 +78,8 @@ class ResNet(Backbone):
         with self.autocast(x):
             for stage in self.stages[start:]:
                 x = stage(x)
-        return x.float().mean(dim=(2, 3))
+        features: Tensor = self.bottleneck(x.float().mean(dim=(2, 3)))
+        return features
 
 
 def resnet_shape(name: str, image_size: int) -> Shape:
