@@ -19,12 +19,16 @@ class Linear(nn.Linear):
             self.bias = nn.Parameter(bias.detach().clone(), requires_grad=False)
 
     def forward(self, input: Tensor) -> Tensor:
-        if not (VIA_ONEDNN and input.is_cpu) or torch.is_autocast_enabled("cpu"):
-            return super().forward(input)
-        column = input.reshape(1, -1, 1, self.in_features).permute(0, 3, 1, 2)
-        # Dilation means nothing to a 1x1 kernel, but keeps torch from handing it back to MKL.
-        output = F.conv2d(column, self.weight[:, :, None, None], self.bias, dilation=2)
-        return output.permute(0, 2, 3, 1).reshape(*input.shape[:-1], self.out_features)
+        return linear(input, self.weight, self.bias)
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    if not (VIA_ONEDNN and x.is_cpu) or torch.is_autocast_enabled("cpu"):
+        return F.linear(x, weight, bias)
+    column = x.reshape(1, -1, 1, weight.shape[1]).permute(0, 3, 1, 2)
+    # Dilation means nothing to a 1x1 kernel, but keeps torch from handing it back to MKL.
+    output = F.conv2d(column, weight[:, :, None, None], bias, dilation=2)
+    return output.permute(0, 2, 3, 1).reshape(*x.shape[:-1], len(weight))
 
 
 def replace_linears(model: nn.Module) -> None:

@@ -1,14 +1,15 @@
 """A timm ViT that can stop and restart between blocks, and gives its class token."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from methods.backbones import weights
 from methods.backbones.backbone import Backbone, Shape
 from methods.backbones.linear import Linear, replace_linears
+from methods.backbones.tuning import Tuning, tuned_block
 from methods.errors import InputError
 
 
@@ -64,6 +65,26 @@ class ViT(Backbone):
             token: Tensor = self.model.norm(_class_token(self.blocks[-1], x))
         return token[:, 0].float()
 
+    def tuned(self, x: Tensor, tunings: Sequence[Tuning] = (), outputs: int = 1) -> Tensor:
+        """From block 0's input, with a tuning for each of the first blocks: the mean of the first
+        `outputs` tokens after the final LayerNorm."""
+        *blocks, last = self.blocks
+        with self.autocast(x):
+            for number, block in enumerate(blocks):
+                x = tuned_block(block, x, tunings[number]) if number < len(tunings) else block(x)
+            tuning = tunings[-1] if len(tunings) > len(blocks) else Tuning()
+            tokens: Tensor = self.model.norm(tuned_block(last, x, tuning, outputs))
+        return tokens.float().mean(dim=1)
+
+    def tuned_features(self, images: Tensor, tunings: Sequence[Tuning]) -> Tensor:
+        return self.tuned(self.tokens(images, stop=0), tunings)
+
+    def with_prompts(self, x: Tensor, prompts: Tensor) -> Tensor:
+        """Block 0's input, led by `prompts`. Each gets the class token's position, if any."""
+        if self.model.pos_embed is not None and not self.model.no_embed_class:
+            prompts = prompts + self.model.pos_embed[:, :1]
+        return torch.cat([self.model.norm_pre(prompts), x], dim=1)
+
 
 def vit_shape(name: str, image_size: int) -> Shape:
     """Check that `name` is a ViT that can take this image size, without loading any weights."""
@@ -88,6 +109,12 @@ def vit_shape(name: str, image_size: int) -> Shape:
     return Shape(model.embed_dim, len(model.blocks))
 
 
+def check_depth(blocks: int, backbone: Shape, key: str) -> None:
+    if blocks > backbone.depth:
+        message = f"{blocks} blocks are to be tuned, and the backbone has {backbone.depth}"
+        raise InputError(f"{message}; lower {key}", key)
+
+
 def timm_model(name: str, image_size: int) -> Any:
     """timm's own model, with its weights and no classifier."""
     import timm
@@ -110,18 +137,4 @@ def timm_model(name: str, image_size: int) -> Any:
 
 
 def _class_token(block: Any, x: Tensor) -> Tensor:
-    """`block(x)[:, :1]`. The other tokens supply keys and values, and need nothing else."""
-    attention = block.attn
-    normed = block.norm1(x)
-    q, k, v = (
-        projected.unflatten(2, (attention.num_heads, -1)).transpose(1, 2)
-        for projected in (
-            attention.qkv.q(normed[:, :1]),
-            attention.qkv.k(normed),
-            attention.qkv.v(normed),
-        )
-    )
-    pooled = F.scaled_dot_product_attention(attention.q_norm(q), attention.k_norm(k), v)
-    x = x[:, :1] + block.ls1(attention.proj(attention.norm(pooled.transpose(1, 2).flatten(2))))
-    output: Tensor = x + block.ls2(block.mlp(block.norm2(x)))
-    return output
+    return tuned_block(block, x, Tuning(), outputs=1)
