@@ -14,7 +14,7 @@ from methods.components.low_rank import Factors
 @torch.no_grad()
 def second_moments(vit: ViT, tunings: Sequence[Tuning], batches: Iterable[Tensor]) -> Tensor:
     """Σ xxᵀ over all tokens x that each block's attention reads: blocks x width x width."""
-    moments = vit.model.cls_token.new_zeros(len(vit.blocks), vit.width, vit.width)
+    moments: Tensor = vit.model.cls_token.new_zeros(len(vit.blocks), vit.width, vit.width)
     for images in batches:
         x = vit.tokens(images, stop=0)
         for block, tuning, moment in zip(vit.blocks, tunings, moments, strict=True):
@@ -30,8 +30,9 @@ def principal_projector(moments: Tensor, energy: float) -> Tensor:
     """UUᵀ/√k, for the fewest top eigenvectors U that hold `energy` of the eigenvalues' sum."""
     values, vectors = torch.linalg.eigh(moments.double())  # smallest first
     kept = values.cumsum(dim=-1) > (1 - energy) * values.sum(dim=-1, keepdim=True)
-    projector: Tensor = (vectors * kept[:, None]) @ vectors.mT
-    return (projector / kept.sum(dim=-1).sqrt()[:, None, None]).float()
+    weights = kept / kept.sum(dim=-1, keepdim=True).double().sqrt()
+    projector: Tensor = (vectors * weights[:, None]) @ vectors.mT
+    return projector.float()
 
 
 @torch.no_grad()
