@@ -8,8 +8,8 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from methods.backbones.vit import ViT
+from methods.components.add_ons import Adapters, AddOn, DeepPrompts, ScaleAndShift
 from methods.components.heads import CosineHead
-from methods.components.tuning import Adapters, DeepPrompts, ScaleAndShift, Tuning
 from methods.learner import Context
 from methods.options import Count, Fraction, NonNegative, Positive
 from methods.training.frozen import Frozen, evaluating
@@ -38,7 +38,7 @@ class AdapterOptions(LoopOptions):
     def stage(self, task: Task) -> Stage:
         return super().stage(task)._replace(momentum=self.momentum, weight_decay=self.weight_decay)
 
-    def new_tuning(self, vit: ViT, generator: torch.Generator) -> Tuning:
+    def new_add_on(self, vit: ViT, generator: torch.Generator) -> AddOn:
         scale, dropout = self.adapter_scale, self.adapter_dropout
         return Adapters(vit, self.adapter_width, scale, dropout, generator)
 
@@ -55,26 +55,26 @@ class TuningOptions(AdapterOptions):
     prompt_tokens: Count = 5
     """With tuning: vpt, the prompts in each block."""
 
-    def new_tuning(self, vit: ViT, generator: torch.Generator) -> Tuning:
+    def new_add_on(self, vit: ViT, generator: torch.Generator) -> AddOn:
         match self.tuning:
             case "ssf":
                 return ScaleAndShift(vit, generator)
             case "vpt":
                 return DeepPrompts(vit, self.prompt_tokens)
-        return super().new_tuning(vit, generator)
+        return super().new_add_on(vit, generator)
 
 
 class AdaptedViT(nn.Module):
-    """The ViT as tuned on the task with this index. Its state is the tuning alone."""
+    """The ViT as tuned on the task with this index. Its state is the add-on alone."""
 
     def __init__(self, options: AdapterOptions, context: Context, task: int = 0) -> None:
         super().__init__()
         self.options, self.context, self.task = options, context, task
-        self.tuning = options.new_tuning(context.vit, context.random.torch(task, "tuning"))
+        self.add_on = options.new_add_on(context.vit, context.random.torch(task, "tuning"))
         self.features = Frozen(self._embed)  # to be asked only once its task is learned
 
     def forward(self, images: Tensor) -> Tensor:
-        features: Tensor = self.tuning(self.context.vit, images)
+        features: Tensor = self.add_on(self.context.vit, images)
         return features
 
     def learn(self, task: Task) -> None:

@@ -15,7 +15,7 @@ from methods.backbones.vit import SplitQKV, ViT
 from methods.components.heads import linear
 
 
-class Tuning(nn.Module, ABC):
+class AddOn(nn.Module, ABC):
     """It holds only its own parameters, and hooks them into the ViT for one pass at a time.
 
     Between passes the ViT is the pre-trained one, as the shared feature cache needs it to be.
@@ -56,7 +56,7 @@ class Adapter(nn.Module):
         yield block.ls2.register_forward_hook(lambda _, __, output: output + updates.pop())
 
 
-class Adapters(Tuning):
+class Adapters(AddOn):
     """An adapter beside the MLP of every block."""
 
     def __init__(
@@ -72,7 +72,7 @@ class Adapters(Tuning):
             yield from adapter.beside_mlp(block)
 
 
-class ScaleAndShift(Tuning):
+class ScaleAndShift(AddOn):
     """SSF: scale * x + shift after each linear layer and LayerNorm (Lian et al., 2022)."""
 
     def __init__(self, vit: ViT, generator: torch.Generator) -> None:
@@ -104,7 +104,7 @@ class ScaleAndShift(Tuning):
         return torch.addcmul(shift, output, scale)
 
 
-class DeepPrompts(Tuning):
+class DeepPrompts(AddOn):
     """VPT-deep: each block attends to tokens of its own, which start as 0 (Jia et al., 2022)."""
 
     def __init__(self, vit: ViT, tokens: int) -> None:
