@@ -1,11 +1,13 @@
 """The SQLite file under MLflow. It holds nothing that the Parquet files cannot give again."""
 
+import logging
 import shutil
 import sqlite3
 import time
 from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from filelock import FileLock
@@ -13,10 +15,28 @@ from filelock import FileLock
 from methods.cache import cache_folder
 from methods.files import replacing
 from orchestrator.loopback import stay_on_loopback
+from orchestrator.store.experiment import Experiment
+
+EXPERIMENT = "orch"
 
 
 def uri(path: Path) -> str:
     return f"sqlite:///{quote(str(path.absolute()))}"
+
+
+def local_experiment(results: Path) -> Experiment:
+    from mlflow import MlflowClient
+    from sqlalchemy import event
+
+    logging.getLogger("mlflow.store").setLevel(logging.WARNING)
+    path = results / "mlflow.db"
+    ensure_database(path)
+    client = MlflowClient(uri(path))
+    engine = client._tracking_client.store.engine
+    engine.dispose()  # MLflow keeps connections for the life of the process; the file may be new
+    event.listen(engine, "connect", _skip_flushes)
+    artifacts = (results / "artifacts").absolute().as_uri()  # else ./mlruns
+    return Experiment(client, EXPERIMENT, artifacts)
 
 
 def ensure_database(path: Path) -> None:
@@ -28,8 +48,14 @@ def ensure_database(path: Path) -> None:
             file.rename(file.with_name(file.name.replace(path.name, aside)))
         path.rename(path.with_name(aside))
     if not path.exists():
+        path.with_name(f"{path.name}-journal").unlink(missing_ok=True)  # of a deleted database
         with replacing(path) as partial:
             shutil.copyfile(template, partial)
+
+
+def _skip_flushes(connection: sqlite3.Connection, _: Any) -> None:
+    """The journal still covers a kill. After a power cut, a damaged file is made again."""
+    connection.execute("PRAGMA synchronous = OFF")
 
 
 def _template() -> Path:

@@ -1,117 +1,120 @@
-"""The index: one MLflow run for each cell, written only by the driver."""
+"""The index: one MLflow run for each cell, sweep and trial, written only by the driver."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
-from statistics import fmean
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from filelock import FileLock
 
 from methods.hashing import digest
 from orchestrator.loopback import stay_on_loopback
-from orchestrator.store.cells import Result
-from orchestrator.store.database import ensure_database, uri
-from orchestrator.store.metrics import by_readout, curves, summary
+from orchestrator.store.cells import CellFolder, Result
+from orchestrator.store.database import local_experiment
+from orchestrator.store.experiment import Experiment
+from orchestrator.store.runs import cell_run, stamp, sweep_run, trial_run
+from orchestrator.store.server import impatient, server_experiment, server_uri, trouble
+from orchestrator.store.sweeps import SweepFolder
 
 if TYPE_CHECKING:
     from mlflow.entities import Run
 
-EXPERIMENT = "orch"
-PAGE = 10_000
+T = TypeVar("T")
+Metrics = dict[str, dict[str, float]]  # by cell id
 
 
 class Index:
-    def __init__(self, results: Path) -> None:
-        stay_on_loopback()
-        from mlflow import MlflowClient
+    """On the team's server if one is named, unless `local`; and in mlflow.db once that fails."""
 
-        logging.getLogger("mlflow.store").setLevel(logging.WARNING)
-        path = results / "mlflow.db"
+    def __init__(self, results: Path, local: bool = False) -> None:
+        stay_on_loopback()
+        self._results = results
         self._lock = FileLock(results / ".mlflow.lock")
-        with self._lock:
-            ensure_database(path)
-            self._client = MlflowClient(uri(path))
-            # MLflow keeps connections for the life of the process; the file may be a new one.
-            self._client._tracking_client.store.engine.dispose()
-            experiment = self._client.get_experiment_by_name(EXPERIMENT)
-            if experiment is None:
-                artifacts = (results / "artifacts").absolute().as_uri()  # else ./mlruns
-                self._experiment = self._client.create_experiment(EXPERIMENT, artifacts)
-            else:
-                self._experiment = experiment.experiment_id
-                if experiment.lifecycle_stage == "deleted":
-                    self._client.restore_experiment(self._experiment)
+        self._server = None if local else server_uri()
+        self._experiment: Experiment | None = None
 
     def add(self, result: Result) -> None:
-        with self._lock:
-            self._keep_one(
-                result, self._search(f"tags.cell = '{result.cell}'").get(result.cell, [])
-            )
+        def add(experiment: Experiment) -> None:
+            runs = experiment.runs("cell", f"tags.cell = '{result.cell}'")
+            _keep_cell(experiment, runs[result.cell], [result])
 
-    def metrics(self, results: Iterable[Result]) -> dict[str, dict[str, float]]:
+        self._use(add)
+
+    def metrics(self, results: Iterable[Result]) -> Metrics:
         """MLflow's metrics by cell id, after indexing any of `results` that it lacks."""
+        return self._use(partial(_metrics, list(results)))
+
+    def add_sweep(self, sweep: SweepFolder) -> None:
+        self._use(partial(_keep_sweep, sweep))
+
+    def add_all(self) -> str:
+        """Index every cell and sweep in the results folder, and return the experiment's id."""
+
+        def add_all(experiment: Experiment) -> str:
+            runs = experiment.runs("cell")
+            for path in self._results.glob("cells/*"):
+                if results := list(CellFolder(self._results, path.name).results()):
+                    _keep_cell(experiment, runs[results[0].cell], results)
+            for sweep in SweepFolder.all(self._results):
+                _keep_sweep(sweep, experiment)
+            return experiment.id
+
+        return self._use(add_all)
+
+    def _use(self, action: Callable[[Experiment], T]) -> T:
         with self._lock:
-            runs = self._search("")
-            return {
-                result.cell: self._keep_one(result, runs.get(result.cell, [])).data.metrics
-                for result in results
-            }
+            if self._server:
+                try:
+                    with impatient():
+                        if not self._experiment:
+                            self._experiment = server_experiment(self._server, self._results)
+                        return action(self._experiment)
+                except Exception as error:  # each kind of store has errors of its own
+                    logging.getLogger(__name__).warning(
+                        "MLFLOW_TRACKING_URI: %s. Nothing is lost: carrying on with %s. "
+                        "Repeat the command when the server is back, and it will catch up.",
+                        trouble(self._server, error),
+                        self._results / "mlflow.db",
+                    )
+                    self._server = self._experiment = None
+            self._experiment = self._experiment or local_experiment(self._results)
+            return action(self._experiment)
 
-    def _search(self, condition: str) -> "dict[str, list[Run]]":
-        runs: dict[str, list[Run]] = {}
-        token = None
-        while True:
-            page = self._client.search_runs(
-                [self._experiment], condition, max_results=PAGE, page_token=token
+
+def _keep_cell(experiment: Experiment, runs: "list[Run]", results: list[Result]) -> str:
+    """A run of any of the cell's `results` will do; a new one shows the first."""
+    stamps, first = [stamp(result) for result in results], results[0]
+    return experiment.keep_one(runs, stamps, {"cell": first.cell}, partial(cell_run, first))
+
+
+def _metrics(results: list[Result], experiment: Experiment) -> Metrics:
+    runs = experiment.runs("cell")
+    kept = {each.cell: _keep_cell(experiment, runs[each.cell], [each]) for each in results}
+    if not set(kept.values()) <= {run.info.run_id for each in runs.values() for run in each}:
+        runs = experiment.runs("cell")
+    return {
+        cell: run.data.metrics
+        for cell, run_id in kept.items()
+        for run in runs[cell]
+        if run.info.run_id == run_id
+    }
+
+
+def _keep_sweep(sweep: SweepFolder, experiment: Experiment) -> None:
+    """A run for the sweep, and under it one for each trial that has ended with results."""
+    ledger, key = sweep.read(), digest(sweep.name)  # a name may not be safe in a condition
+    tags = {"sweep": sweep.name, "sweep_id": key}
+    runs = experiment.runs("trial", f"tags.sweep_id = '{key}'")
+    contents = partial(sweep_run, sweep.name, ledger)
+    parent = experiment.keep_one(runs.pop("", []), [digest(ledger.settings)], tags, contents)
+    for trial in ledger.trials:
+        if trial.state in ("finished", "stopped"):
+            experiment.keep_one(
+                runs.pop(str(trial.number), []),
+                [digest(parent, trial.model_dump_json())],
+                tags | {"trial": str(trial.number)},
+                partial(trial_run, sweep, trial, parent),
             )
-            for run in page:
-                runs.setdefault(run.data.tags.get("cell", ""), []).append(run)
-            if not (token := page.token):
-                return runs
-
-    def _keep_one(self, result: Result, runs: "list[Run]") -> "Run":
-        """The run that shows this very result. The cell's other runs go to MLflow's bin."""
-        stamp = digest(result.finished.isoformat(), result.record.matrix)
-        whole = (run for run in runs if run.info.status == "FINISHED")
-        kept = next((run for run in whole if run.data.tags.get("result") == stamp), None)
-        for run in runs:
-            if run is not kept:
-                self._client.delete_run(run.info.run_id)
-        return kept or self._create(result, stamp)
-
-    def _create(self, result: Result, stamp: str) -> "Run":
-        from mlflow.entities import Metric, Param
-
-        record = result.record
-        end = int(result.finished.timestamp() * 1000)
-        start = end - int(sum(record.seconds.values()) * 1000)
-        tags = {"cell": result.cell, "result": stamp, **record.environment}
-        run = self._client.create_run(self._experiment, start, tags, result.name[:250]).info.run_id
-        params = result.settings | {"tasks": len(record.task_sizes)} | result.options
-        params |= {f"dataset.{key}": value for key, value in result.selection.items()}
-        self._client.log_batch(
-            run,
-            [Metric(key, value, end, step) for key, value, step in _points(result)],
-            [Param(key, str(value)) for key, value in params.items() if value is not None],
-        )
-        self._client.set_terminated(run, end_time=end)
-        return self._client.get_run(run)
-
-
-def _points(result: Result) -> Iterator[tuple[str, float, int]]:
-    """(metric, value, step). The headline readout is also given with no prefix."""
-    series = dict(result.record.measures)
-    totals = {f"seconds/{stage}": value for stage, value in result.record.seconds.items()}
-    totals |= result.record.costs
-    totals |= {f"theory/{name}": fmean(each) for name, each in result.record.theory.items() if each}
-    for position, (readout, rows) in enumerate(by_readout(result.record.matrix).items()):
-        accuracy, metrics = curves(rows)[""], summary(rows)
-        series[f"{readout}/accuracy"] = accuracy
-        totals |= {f"{readout}/{name}": value for name, value in metrics.items()}
-        if position == 0:
-            series["accuracy"] = accuracy
-            totals |= metrics
-    for key, values in series.items():
-        yield from ((key, value, task) for task, value in enumerate(values, start=1))
-    yield from ((key, value, 0) for key, value in totals.items())
+    experiment.delete([run for dropped in runs.values() for run in dropped])
+    experiment.client.set_tag(parent, "winner", str(ledger.winner or "none yet"))

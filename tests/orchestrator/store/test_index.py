@@ -4,7 +4,7 @@ import pytest
 from mlflow import MlflowClient
 
 import orch
-from orchestrator.store import index
+from orchestrator.store import experiment
 from orchestrator.store.database import uri
 
 
@@ -20,7 +20,7 @@ def runs_in(results):
 
 
 def test_each_cell_has_one_run_with_params_curves_and_metrics(finished, results, monkeypatch):
-    monkeypatch.setattr(index, "PAGE", 3)
+    monkeypatch.setattr(experiment, "PAGE", 3)
     orch.report(finished[0], results=results)
     client, runs = runs_in(results)
     assert sorted(run.data.tags["cell"] for run in runs) == sorted(
