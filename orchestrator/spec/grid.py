@@ -42,6 +42,7 @@ class Grid:
     variant: str | None
     settings: dict[str, Values]
     options: dict[str, Values]
+    location: Location
 
     def __len__(self) -> int:
         axes = (*self.settings.values(), *self.options.values())
@@ -52,7 +53,7 @@ class Grid:
         if key == "tasks" and self.settings["tasks"].values == [None]:
             key = "increment"
         axis = (self.settings | self.options).get(key or "")
-        return axis.location if axis else ("experiments", self.experiment)
+        return axis.location if axis else self.location
 
     def cells(self, document: Document, datasets: dict[str, Source]) -> Iterator[Cell]:
         method = self.settings["method"].values[0]
@@ -87,10 +88,14 @@ class Grid:
 
 
 def grids(
-    document: Document, experiment: str, variant: str | None, layers: list[Layer]
+    document: Document,
+    experiment: str,
+    variant: str | None,
+    layers: list[Layer],
+    here: Location | None = None,
 ) -> Iterator[Grid]:
-    """Later layers win."""
-    here: Location = ("experiments", experiment)
+    """Later layers win. `here` is where the experiment is, if not under `experiments`."""
+    here = here or ("experiments", experiment)
     settings = {key: Values(Settings.model_fields[key].default, here) for key in KEYS}
     for location, layer in layers:
         given = [key for key in KEYS if key in layer.model_fields_set]
@@ -104,7 +109,7 @@ def grids(
     methods = settings["method"]
     for method in dict.fromkeys(methods.values):
         only = {"method": Values([method], methods.location)}
-        yield Grid(experiment, variant, settings | only, _options(method, layers))
+        yield Grid(experiment, variant, settings | only, _options(method, layers), here)
 
 
 def check_option_names(document: Document, layer: Layer) -> None:

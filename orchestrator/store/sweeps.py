@@ -25,6 +25,12 @@ class Trial(BaseModel):
     results: dict[str, datetime]
     """When each result was made, by cell id."""
 
+    @property
+    def outcome(self) -> str:
+        if self.state == "stopped":
+            return f"stopped after task {self.tasks_done}"
+        return self.state if self.score is None else f"{self.score:.2f}"
+
     def __str__(self) -> str:
         return " ".join([f"trial {self.number}", *(f"{k}={v}" for k, v in self.options.items())])
 
@@ -48,7 +54,7 @@ class Ledger(BaseModel):
 
 class SweepFolder:
     def __init__(self, results: Path, name: str) -> None:
-        self.name, self.path = name, results / "sweeps" / name
+        self.name, self.results_folder, self.path = name, results, results / "sweeps" / name
         self._ledger = self.path / "sweep.json"
 
     @classmethod
