@@ -43,6 +43,23 @@ class Benchmark:
     checksums: dict[str, str] = field(default_factory=dict)
     """The MD5 of other archives that a user may import, by file name."""
 
+    def __str__(self) -> str:
+        sizes = " or ".join(f"{train:,} + {test:,}" for train, test in self.splits.values())
+        return f"{self.title} ({self.classes} classes, {sizes} images)"
+
+    def split_of(self, sizes: tuple[int, int]) -> str:
+        return next((name for name, known in self.splits.items() if known == sizes), CUSTOM)
+
+    def is_whole(self, split: str, sizes: tuple[int, int]) -> bool:
+        """Whether these are a published split's images, or all of a benchmark that has none."""
+        if split == HELD_OUT:
+            return OFFICIAL not in self.splits and sum(sizes) == sum(self.splits[PILOT])
+        return split != CUSTOM
+
+    def md5_of(self, file: str) -> str | None:
+        known = [*self.downloads, *([self.pilot] if self.pilot else [])]
+        return (self.checksums | {each.file: each.md5 for each in known}).get(file)
+
 
 _VISDA = "http://csr.bu.edu/ftp/visda/2019/multi-source"
 _DOMAINNET = {

@@ -2,15 +2,14 @@
 
 import hashlib
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
-from methods.data.benchmarks import CUSTOM, HELD_OUT, Benchmark
-from methods.data.digits import list_digits
+from methods.data.benchmarks import HELD_OUT
 from methods.data.example import TEST_NAMES, TRAIN_NAMES, UNSPLIT, Example, Listing
-from methods.data.folder import list_folder
-from methods.data.patterns import list_patterns
-from methods.data.root import locate
+from methods.data.layouts import find_layout
 from methods.data.source import Source
 from methods.errors import InputError
 from methods.hashing import digest, remembered
@@ -35,7 +34,8 @@ class Split:
         if not files:
             return self._read_digest()
         selection = [example.name for example in self.examples], self.labels
-        return remembered(files, selection, self._read_digest)
+        with _reading():
+            return remembered(files, selection, self._read_digest)
 
     def _read_digest(self) -> str:
         images = [hashlib.sha256(example.read()).hexdigest() for example in self.examples]
@@ -54,6 +54,7 @@ class Dataset:
     or "custom"; for other data "test split" or the like; or else "held out" or "validation"."""
     fixed_order: bool = False
     """Whether the classes arrive in their own order, whatever the seed."""
+    warnings: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         sizes = f"{len(self.train.labels):,} training and {len(self.test.labels):,} test images"
@@ -66,25 +67,26 @@ class Dataset:
 
 def open_dataset(source: Source) -> Dataset:
     """List the selected images. None is read yet."""
-    train, test, split = _train_and_test(_listing(source), bool(source.validation))
+    with _reading():
+        layout = find_layout(source)
+        train, test, split = _train_and_test(layout.listing, bool(source.validation))
     tested_on = "every fifth image held out" if split == HELD_OUT else f"from the {split}"
-    if source.benchmark and split != HELD_OUT:
-        split = _published_as(source.benchmark, train, test)
-        tested_on = f"{split} split"
+    warnings: tuple[str, ...] = ()
+    if benchmark := source.benchmark:
+        sizes = sum(map(len, train.values())), sum(map(len, test.values()))
+        if split != HELD_OUT:
+            split = (layout.split_of or benchmark.split_of)(sizes)
+            tested_on = f"{split} split"
+        if benchmark.name == "cars" and any(isinstance(label, str) for label in train):
+            tested_on += ", classes in order of name"  # so a seed gives other tasks
+        if not source.validation and not benchmark.is_whole(split, sizes):
+            found = f"{len(train)} classes, {sizes[0]:,} + {sizes[1]:,} images"
+            warnings = (f"this copy ({found}) is no published split of {benchmark}",)
     if source.validation:
         chosen = {label: examples[: source.train_per_class] for label, examples in train.items()}
         train, test = _hold_out(chosen)
         split, tested_on = "validation", "validation: every fifth training image"
-    if len({type(label) for label in (*train, *test)}) > 1:
-        raise InputError("some labels are numbers and some are names")
-    classes = sorted({*train, *test})
-    if len(classes) < (source.classes or 1):
-        raise InputError(f"the dataset has only {len(classes)} classes", key="classes")
-    classes = classes[: source.classes]
-    for name, images in (("training", train), ("test", test)):
-        if missing := [f'"{label}"' for label in classes if not images.get(label)]:
-            more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
-            raise InputError(f"no {name} image of class {', '.join(missing[:5])}{more}")
+    classes = _classes(source, train, test)
     return Dataset(
         classes,
         _select(train, classes, source.train_per_class),
@@ -92,32 +94,36 @@ def open_dataset(source: Source) -> Dataset:
         tested_on,
         split,
         fixed_order=bool(source.classes_per_domain),
+        warnings=warnings,
     )
 
 
-def _published_as(benchmark: Benchmark, train: ByClass, test: ByClass) -> str:
-    sizes = sum(map(len, train.values())), sum(map(len, test.values()))
-    return next((name for name, known in benchmark.splits.items() if known == sizes), CUSTOM)
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{error.filename}: {error.strerror}") from None
 
 
-def _listing(source: Source) -> Listing:
-    path = locate(source.benchmark) if source.benchmark else source.path
-    if path is None:
-        return list_patterns() if source.builtin == "patterns" else list_digits()
-    if not path.exists():
-        raise InputError(f"no such folder: {path}")
-    if path.is_file():
-        root, files = path.parent, [path]
-    else:
-        root, files = path, [*path.glob("[!.]*.parquet"), *path.glob("[!.]*/[!.]*.parquet")]
-    if files:
-        from methods.data.parquet import list_parquet
-
-        return list_parquet(root, files, source)
-    for key in ("image_column", "label_column"):
-        if getattr(source, key):
-            raise InputError(f"{path} holds no Parquet files, so it has no columns", key=key)
-    return list_folder(path)
+def _classes(source: Source, train: ByClass, test: ByClass) -> list[int | str]:
+    """The selected classes, each of which has images in both splits."""
+    if len({type(label) for label in (*train, *test)}) > 1:
+        raise InputError("some labels are numbers and some are names")
+    classes = sorted({*train, *test})
+    if source.classes_per_domain:  # an empty class would shift the later ones into other tasks
+        classes = [*range(source.expected_classes or 0)]
+    if len(classes) < (source.classes or 1):
+        raise InputError(f"the dataset has only {len(classes)} classes", key="classes")
+    classes = classes[: source.classes]
+    faults = []
+    for name, images in (("training", train), ("test", test)):
+        if missing := [f'"{label}"' for label in classes if not images.get(label)]:
+            more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
+            faults.append(f"no {name} image of class {', '.join(missing[:5])}{more}")
+    if faults:
+        raise InputError("; ".join(faults))
+    return classes
 
 
 def _train_and_test(listing: Listing, validation: bool) -> tuple[ByClass, ByClass, str]:

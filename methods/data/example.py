@@ -16,6 +16,16 @@ class Example(NamedTuple):
     file: Path | None
     read: Callable[[], bytes]
 
+    @classmethod
+    def of(cls, file: Path, label: int | str) -> "Example":
+        return cls(label, str(file), file, file.read_bytes)
+
 
 Listing = dict[str, Callable[[], list[Example]]]
 """What a reader found: for each split name, or `UNSPLIT`, a way to list its images in order."""
+
+
+class Layout(NamedTuple):
+    listing: Listing
+    split_of: Callable[[tuple[int, int]], str] | None = None
+    """Names a benchmark's split, where the numbers of training and test images alone would not."""

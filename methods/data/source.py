@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from methods.data.benchmarks import BENCHMARKS, DOMAINS, Benchmark
 from methods.options import Count, Model
@@ -20,7 +20,7 @@ class Selection(Model):
     """Keep the first n test images of each class."""
     validation: Annotated[bool | None, AfterValidator(lambda on: on or None)] = None
     """Test on every fifth training image, and leave the test images unread."""
-    classes_per_domain: Count | None = None
+    classes_per_domain: Annotated[Count, Field(le=BENCHMARKS["domainnet"].classes)] | None = None
     """DomainNet only: the domain sequence, where a task is this many classes of one domain."""
     image_column: str | None = None
     """Parquet only: the column of images."""
@@ -29,7 +29,7 @@ class Selection(Model):
 
 
 class Source(Selection):
-    """A dataset with exactly one of `path` and `builtin`."""
+    """A dataset with `path` or `builtin`. With both, a benchmark outside the data root."""
 
     name: str
     path: Path | None = None

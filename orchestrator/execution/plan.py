@@ -80,8 +80,10 @@ class Plan:
                 self._datasets[source] = open_dataset(source)
             except InputError as error:
                 self._datasets[source] = error
-            except OSError as error:
-                self._datasets[source] = InputError(f"{error.filename}: {error.strerror}")
+                most = source.expected_classes
+                if isinstance(error, MissingData) and most and most < (source.classes or 0):
+                    message = f"{error.benchmark.title} has only {most} classes"
+                    self._datasets[source] = InputError(message, key="classes")
         return self._datasets[source]
 
     def readable(self, cell: Cell) -> Dataset | None:
@@ -100,6 +102,16 @@ class Plan:
         found = map(self.dataset, dict.fromkeys(cell.dataset for cell in self.pending))
         missing = {each.benchmark.name: each for each in found if isinstance(each, MissingData)}
         return [each for each in missing.values() if each.benchmark.downloads]
+
+    @property
+    def warnings(self) -> list[str]:
+        found = {cell.dataset.name: self.readable(cell) for cell in self.pending}
+        return [
+            f"warning: {name}: {text}"
+            for name, dataset in found.items()
+            if dataset
+            for text in dataset.warnings
+        ]
 
     def folder(self, cell: Cell) -> CellFolder:
         return CellFolder(self.results, cell.id)
@@ -122,6 +134,12 @@ class Plan:
         if classes := self.class_count(cell.dataset):
             return len(cell.scenario.sizes(classes))
         return None
+
+    def forget_missing_data(self) -> None:
+        """Look for it afresh, after a download."""
+        found = self._datasets.items()
+        self._datasets = {source: each for source, each in found if isinstance(each, Dataset)}
+        self._fingerprints.clear()
 
     def forget_results(self) -> None:
         """Look at the results folder afresh."""
@@ -162,7 +180,7 @@ class Plan:
         if len(notes) > LISTED:
             notes[LISTED:] = [f"and {len(notes) - LISTED:,} more"]
         missing = [f"to download: {each}" for each in self.downloads]
-        return "\n  ".join([self.summary, *missing, *notes])
+        return "\n  ".join([self.summary, *missing, *self.warnings, *notes])
 
 
 def counted(number: int, noun: str) -> str:

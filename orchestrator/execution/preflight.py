@@ -9,11 +9,12 @@ from methods.backbones.resnet import resnet_shape
 from methods.backbones.vit import vit_shape
 from methods.cell import Cell
 from methods.data.dataset import Dataset
-from methods.data.pixels import Pixels
+from methods.data.pixels import decode_all
 from methods.data.root import MissingData
 from methods.data.source import Source
 from methods.errors import InputError
 from methods.registry import learner_class
+from orchestrator.data.install import download
 from orchestrator.execution.plan import Plan
 from orchestrator.spec.document import Location
 from orchestrator.spec.grid import Grid
@@ -47,7 +48,7 @@ def find_problems(plan: Plan) -> list[str]:
 
 
 def prepare(plan: Plan, say: Callable[[str], None]) -> None:
-    """Download weights and decode images, once, so that a bad file stops the run here."""
+    """Download weights and data, and decode images, once, so that a bad file stops the run here."""
     pending = {cell.id for cell in plan.pending}
     members = [member for member in plan.members if member.cell.id in pending]
     document = plan.spec.document
@@ -58,13 +59,22 @@ def prepare(plan: Plan, say: Callable[[str], None]) -> None:
                 weights.fetch(backbone)
             except InputError as error:
                 raise document.error(grid.locate("backbone"), str(error)) from None
+    if downloads := plan.downloads:
+        for missing in downloads:
+            say(str(missing))
+            download(missing.benchmark, say)
+        plan.forget_missing_data()
+        if problems := find_problems(plan):
+            raise InputError("\n".join(problems))
+    for warning in plan.warnings:
+        say(warning)
     for source, grid in {cell.dataset: grid for cell, grid in members}.items():
         dataset = plan.dataset(source)
         if not isinstance(dataset, Dataset):
             raise dataset
         say(f"reading {source.name}: {dataset}")
         try:
-            Pixels(dataset.train), Pixels(dataset.test)
+            decode_all(dataset)
         except InputError as error:
             raise document.error(_locate(plan, source, grid, None), str(error)) from None
     try:

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from methods.data import parquet
 from methods.data.dataset import open_dataset
 from methods.data.source import Source
 from methods.errors import InputError
@@ -119,3 +120,33 @@ def test_a_broken_dataset_says_what_is_wrong(damage, message, copy):
 def test_the_folder_above_a_dataset_is_not_taken_for_one(copy):
     with pytest.raises(InputError, match="give the folder that holds train and test"):
         opened(copy.parent)
+
+
+def test_a_test_folder_without_classes_gives_way_to_val(data, copy):
+    (copy / "test").rename(copy / "val")
+    shutil.copytree(copy / "val/class00", copy / "test")
+    assert (opened(copy).split, opened(copy).digest) == ("val split", opened(data).digest)
+
+
+def test_a_class_name_that_is_not_utf_8_can_be_stored(copy):
+    (copy / "test/class00").rename(copy / "test" / os.fsdecode(b"caf\xe9"))
+    assert opened(copy / "test").classes[0].encode() == rb"caf\xe9"
+
+
+def test_classes_missing_from_either_split_are_named_together(copy):
+    (copy / "test/class03").rename(copy / "test/Class03")
+    with pytest.raises(InputError, match=r'training image of class "Class03"; .* "class03"'):
+        opened(copy)
+
+
+def test_a_parquet_image_column_is_never_in_memory_whole(tmp_path):
+    images = [os.urandom(20_000) for _ in range(1_000)]
+    table = pa.table({"image": images, "label": [row % 2 for row in range(1_000)]})
+    pq.write_table(table, tmp_path / "all.parquet", write_batch_size=16)  # one row group
+    shard = parquet._Shard(tmp_path / "all.parquet", "image", [])
+    before = pa.total_allocated_bytes()
+    peaks = [pa.total_allocated_bytes() - before for _ in parquet._images(shard)]
+    assert max(peaks) < table.nbytes / 3
+    examples = opened(tmp_path, classes=1).test.examples
+    assert [each.read() for each in examples] == images[2::10]
+    assert pa.total_allocated_bytes() - before < table.nbytes / 100

@@ -43,3 +43,27 @@ def test_images_are_decoded_once_and_come_back_whole(data, cold_cache, monkeypat
     monkeypatch.setattr(pixels, "_opened", None)
     for image, row in zip(Pixels(split).take(np.array([47, 0, 9])), (47, 0, 9), strict=True):
         assert np.array_equal(image, Image.open(split.examples[row].file))
+
+
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+@pytest.mark.parametrize("side", [8_000, 12_000, 60_000])
+def test_a_bomb_is_refused_by_its_header(side):
+    with pytest.raises(InputError, match=r"cannot decode bomb: .*decompression bomb"):
+        decode(Example(0, "bomb", None, lambda: b"P5 %d %d 255\n" % (side, side) + bytes(99)))
+
+
+def test_a_split_too_large_to_keep_is_checked_once(data, cold_cache, monkeypatch):
+    monkeypatch.setenv("ORCH_CACHE_GB", "0")
+    dataset, decoded = open_dataset(Source(name="toy", path=data)), []
+    monkeypatch.setattr(pixels, "decode", lambda each: decoded.append(each) or decode(each))
+    pixels.decode_all(dataset)
+    pixels.decode_all(dataset)
+    assert len(decoded) == 8 * (8 + 6)
+
+
+def test_images_stay_right_when_their_pages_are_handed_back(data, monkeypatch):
+    monkeypatch.setattr(pixels, "MAPPED_BYTES", 1)
+    split = open_dataset(Source(name="toy", path=data)).test
+    kept = Pixels(split)
+    (first,), _ = kept.take(np.array([5])), kept.take(np.array([6]))
+    assert np.array_equal(first, decode(split.examples[5]))

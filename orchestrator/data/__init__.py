@@ -1,0 +1,1 @@
+"""Getting benchmarks into the data root, and checking datasets."""
