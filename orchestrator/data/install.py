@@ -2,10 +2,10 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
-from filelock import AcquireReturnProxy, FileLock
+from filelock import FileLock
 
 from methods.data.benchmarks import Benchmark
 from methods.data.dataset import open_dataset
@@ -86,7 +86,7 @@ def _staging(benchmark: Benchmark, say: Say) -> Iterator[Path]:
         raise InputError(f"cannot install {benchmark.title}: {error}; {hint}") from None
 
 
-def _locked(file: Path, say: Say) -> AcquireReturnProxy:
+def _locked(file: Path, say: Say) -> AbstractContextManager[object]:
     lock = FileLock(file)
     with suppress(TimeoutError):
         return lock.acquire(blocking=False)

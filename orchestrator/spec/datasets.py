@@ -17,7 +17,7 @@ def sources(
 ) -> tuple[dict[str, Source], dict[str, Location]]:
     """Each dataset by name, and where each of its keys was last given, under "key name"."""
     found = {name: Source(name=name, builtin=name) for name in BUILT_IN}
-    locations = {}
+    locations: dict[str, Location] = {}
     for at, overlay in overlays.items():
         for name, entry in overlay.items():
             location = (*at, "datasets", name)
