@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from methods.backbones.backbone import Shape
 from methods.backbones.resnet import ResNet
+from methods.components.drift import exemplar_drift
 from methods.components.exemplars import ExemplarOptions, Limit, remember
 from methods.components.geometry import prototypes
 from methods.components.heads import GrowingHead, linear
@@ -121,19 +122,15 @@ class PrototypeReplay(Learner[OptionsT]):
         """How far the old means are thought to have moved, with no exemplars to tell."""
         return 0.0
 
-    def exemplar_drift(self, task: Task, old: ResNet) -> Tensor:
-        stored = self.memory.joined(task).images.subset(np.arange(len(self.memory)))
-        drifts = Frozen(self.backbone)(stored) - Frozen(old)(stored)
-        return prototypes(drifts, self.memory.labels, range(task.classes.start))
-
     def learn(self, task: Task) -> None:
         old = teacher(self.backbone) if task.index else None
         self.fit(task, old)
         with evaluating(self):
             features = Frozen(self.backbone)(task.images)
             if old is not None:
-                self.means[: task.classes.start] += (
-                    self.exemplar_drift(task, old)
+                past = range(task.classes.start)
+                self.means[past] += (
+                    exemplar_drift(self.memory, task, past, self.backbone, old)
                     if self.options.exemplars
                     else self.drift(task, old, features)
                 )

@@ -92,7 +92,7 @@ class IL2A(PrototypeReplay[IL2AOptions]):
         labels: Tensor,
         random: np.random.Generator,
     ) -> Tensor:
-        """L_new + alpha·L_old + β·L_kd, on a batch from `class_aug`."""
+        """L_new, L_old and L_kd, on a batch from `class_aug`."""
         options, features = self.options, self.backbone(images)
         logits = torch.cat([self.logits(features), pair_head(features)], dim=1)
         new = F.cross_entropy(logits / options.temperature, labels)

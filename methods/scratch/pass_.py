@@ -57,7 +57,7 @@ class PASS(PrototypeReplay[PASSOptions]):
         return means + self.radius * torch.randn_like(means), self.rows_per_class * labels
 
     def loss(self, old: ResNet | None, images: Tensor, labels: Tensor) -> Tensor:
-        """L_ce + λ·L_protoAug + gamma·L_kd."""
+        """L_ce, L_protoAug and L_kd."""
         options = self.options
         if options.rotations:
             images, labels = with_rotations(images, labels)
