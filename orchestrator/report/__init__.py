@@ -1,1 +1,1 @@
-"""Tables, generated from MLflow."""
+"""Tables and figures, generated from MLflow."""

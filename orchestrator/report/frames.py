@@ -29,7 +29,7 @@ ACCURACY = pa.schema([*IDENTITY, *MATRIX, *DETAIL])
 def accuracy_table(plan: Plan) -> pa.Table:
     """A row for each entry of each matrix."""
     columns: dict[str, list[Any]] = {name: [] for name in ACCURACY.names}
-    for about, result in _finished(plan):
+    for about, result in finished(plan):
         matrix = result.record.matrix
         for name, value in about.items():
             columns[name] += [value] * len(matrix)
@@ -44,14 +44,15 @@ def metrics_frame(plan: Plan) -> "pd.DataFrame":
 
     rows = [
         about | {"readout": readout, "headline": position == 0} | summary(matrix)
-        for about, result in _finished(plan)
+        for about, result in finished(plan)
         for position, (readout, matrix) in enumerate(by_readout(result.record.matrix).items())
     ]
     columns = [*IDENTITY.names, "readout", "headline", *METRICS, *DETAIL.names]
     return pd.DataFrame(rows, columns=columns)
 
 
-def _finished(plan: Plan) -> Iterator[tuple[dict[str, Any], Result]]:
+def finished(plan: Plan) -> Iterator[tuple[dict[str, Any], Result]]:
+    """Each finished member of the whole spec, with the columns that identify it."""
     for cell, grid in plan.spec.members:
         state = plan.state(cell)
         if result := state.result:

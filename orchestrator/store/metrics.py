@@ -36,12 +36,17 @@ def curves(rows: Rows) -> dict[str, list[float]]:
     return found
 
 
+def percentages(rows: Rows) -> list[list[float]]:
+    """R(t, i): the accuracy on task i after task t."""
+    return [[100 * entry.correct / entry.total for entry in row] for row in rows]
+
+
 def summary(rows: Rows) -> dict[str, float]:
     """`METRICS`. A single task has no forgetting or backward transfer."""
     metrics: dict[str, float] = {}
     for form, curve in curves(rows).items():
         metrics |= {f"average{form}": fmean(curve), f"last{form}": curve[-1]}
-    *earlier, last = [[100 * entry.correct / entry.total for entry in row] for row in rows]
+    *earlier, last = percentages(rows)
     if tasks := range(len(earlier)):
         metrics["forgetting"] = fmean(max(row[i] for row in earlier[i:]) - last[i] for i in tasks)
         metrics["backward_transfer"] = fmean(last[i] - earlier[i][i] for i in tasks)
