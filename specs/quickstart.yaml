@@ -15,3 +15,5 @@ experiments:
     params:
       god: {epochs: 20}
       finetune: {epochs: 3, batch_size: 48, lr: 3e-5} # the default, 1e-3, wrecks ViT-Tiny
+tables:
+  main: {experiment: main, columns: [dataset, tasks], ours: god}

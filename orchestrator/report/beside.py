@@ -75,7 +75,7 @@ class Beside:
         ]
         caption = f"{(layout.exhibit.caption or layout.name).rstrip('.')}: published and measured."
         said = [notes.seeds(layout), *dict.fromkeys(self._differences(wording))]
-        said += notes.caveats(layout, self.plan, wording)
+        said += notes.caveats(layout, self.plan, wording, splits=False)
         stub = wording.heads(layout.rows)
         return Sheet(layout.name, caption, self.plan.spec.profile, stub, headings, [body], said)
 
@@ -88,8 +88,11 @@ class Beside:
         return [Field(f"{claim.value:.2f}"), measured, Field(f"{entry.mean - claim.value:+z.2f}")]
 
     def _differences(self, wording: Wording) -> Iterator[str]:
+        cited: dict[str, set[str]] = {}
         for claim in self.matches.values():
-            yield f"Published: {claim.paper.source}, {claim.table}."
+            cited.setdefault(claim.paper.source, set()).add(claim.table)
+        for source, tables in cited.items():
+            yield f"Published: {source}, {', '.join(sorted(tables))}."
         for claim in self.matches.values():
             yield from claim.protocol.differences
         used: dict[str, set[object]] = {"seeds": set(), "precision": set()}

@@ -139,8 +139,14 @@ def _scales(axes: Any, lines: list[Line], kind: str, ticks: list[Any], even: boo
     axes.grid(linewidth=0.6)
     axes.set_axisbelow(True)
     if kind == "sensitivity":
-        axes.set_xticks(range(len(ticks)) if even else ticks, [_short(str(x), 14) for x in ticks])
-        axes.tick_params("x", labelrotation=45 if len("".join(map(str, ticks))) > 32 else 0)
+        words = [_short(str(x), 14) for x in ticks]
+        if all(isinstance(x, int) and x > 0 and x % 1000 == 0 for x in ticks):
+            words = [f"{x // 1000}k" for x in ticks]
+        axes.set_xticks(range(len(ticks)) if even else ticks, words)
+        room = 30 / max(len(ticks) - 1, 1)  # in characters, between two ticks
+        if not even and ticks[1:]:
+            room = 30 * min(np.diff(ticks)) / (ticks[-1] - ticks[0])
+        axes.tick_params("x", labelrotation=45 if max(map(len, words), default=0) > room else 0)
     elif kind == "curve":
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5], min_n_ticks=1))
     else:

@@ -18,6 +18,7 @@ ESCAPED = (
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": "$<$", ">": "$>$", "|": "$|$", '"': r"\texttt{\char34}", "`": r"\textasciigrave{}"}
     | {"±": r"$\pm$", "†": r"$\dagger$", "✓": r"\checkmark{}", "⁺": "$^+$", "°": r"$^\circ$"}
+    | {"ₜ": "$_t$"}
     | {"≤": r"$\le$", "≥": r"$\ge$", "≈": r"$\approx$", "→": r"$\to$", "·": r"$\cdot$"}
     | {"\N{MULTIPLICATION SIGN}": r"$\times$", "\N{MINUS SIGN}": "$-$", "\N{MICRO SIGN}": r"$\mu$"}
     | {"\N{EN DASH}": "--", "—": "---", "…": r"\dots{}", "“": "``", "”": "''"}
@@ -72,7 +73,8 @@ def _float(
 ) -> Iterator[str]:
     yield from (r"\begin{table}[htbp]", r"\centering", title, r"\smallskip\small")
     yield r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
-    yield rf"\begin{{tabular}}{{{'l' * len(sheet.stub)}{'r' * len(sheet.headings)}}}"
+    columns = "l" * len(sheet.stub) + ("c" if sheet.centred else "r") * len(sheet.headings)
+    yield rf"\begin{{tabular}}{{{columns}}}"
     yield r"\toprule"
     yield from _headings(sheet)
     for position, (opens_group, line) in enumerate(lines):

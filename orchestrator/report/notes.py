@@ -1,15 +1,17 @@
 """What a reader must know to trust a table or figure."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from string import ascii_lowercase
 
+from methods.cell import Cell
 from methods.data.source import Selection, Source
 from methods.registry import learner_class
 from orchestrator.execution.plan import Plan
 from orchestrator.report.layout import Layout
 from orchestrator.report.points import SEEDS, Key, Point
 from orchestrator.report.wording import Wording
+from orchestrator.store.cells import Result
 
 STALE = "†"
 
@@ -36,7 +38,7 @@ def said_of(points: list[Point]) -> list[str]:
     return points[0].cell.options.footnotes() if points else []
 
 
-def caveats(layout: Layout, plan: Plan, wording: Wording) -> list[str]:
+def caveats(layout: Layout, plan: Plan, wording: Wording, splits: bool = True) -> list[str]:
     notes = [f"{mark} {text.rstrip('.')}." for text, mark in footnotes(layout).items()]
     if "readout" not in layout.axes:
         notes += dict.fromkeys(
@@ -47,14 +49,26 @@ def caveats(layout: Layout, plan: Plan, wording: Wording) -> list[str]:
     sources = dict.fromkeys(point.cell.dataset for point in layout.points)
     notes += filter(None, (_stand_in(source, wording) for source in sources))
     states = [plan.state(point.cell) for point in layout.points]
+    notes += dict.fromkeys(
+        f"{wording.value('dataset', source.name)}: {_split(state.result)}."
+        for point, state in zip(layout.points, states, strict=True)
+        if splits and state.result and (source := point.cell.dataset).benchmark
+    )
     if changed := sorted({part for state in states for part in state.changed}):
         notes.append(f"{STALE} Stale: {', '.join(changed)} changed since this was measured.")
-    notes += dict.fromkeys(
-        f"{point.cell.dataset.name} cannot be read here, so it was not checked for changes."
-        for point in layout.points
-        if not plan.readable(point.cell)
-    )
+    if not wording.typeset:  # it is of this machine, not of the results; the page says it once
+        notes += unchecked([point.cell for point in layout.points], plan)
     return notes + list(_mixtures(layout, plan))
+
+
+def unchecked(cells: Iterable[Cell], plan: Plan) -> list[str]:
+    names = dict.fromkeys(cell.dataset.name for cell in cells if not plan.readable(cell))
+    return [f"{name} cannot be read here, so it was not checked for changes." for name in names]
+
+
+def _split(result: Result) -> str:
+    """One benchmark's name covers several splits. The record ends with the one that was found."""
+    return result.record.dataset.rpartition("(")[2].removesuffix(")")
 
 
 def _stand_in(source: Source, wording: Wording) -> str | None:
@@ -77,8 +91,8 @@ def _mixtures(layout: Layout, plan: Plan) -> Iterator[str]:
     orders: dict[Key, set[frozenset[int]]] = defaultdict(set)
     settings = [key for key in ("backbone", "image_size") if key not in layout.axes]
     for (_, column), points in layout.entries.items():
-        by = (*column, points[0].cell.dataset.name)
-        orders[by].add(frozenset(point.cell.order_seed for point in points))
+        if not (source := points[0].cell.dataset).classes_per_domain:  # whose order is fixed
+            orders[*column, source.name].add(frozenset(point.cell.order_seed for point in points))
         for point in points:
             if result := plan.state(cell := point.cell).result:
                 given = {key: str(point.axes[key]) for key in settings}

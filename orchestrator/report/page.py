@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from orchestrator.execution.plan import Plan
 from orchestrator.report.drawing import DPI
+from orchestrator.report.notes import unchecked
 from orchestrator.report.sheet import Sheet
 
 TEMPLATE = Path(__file__).with_name("page.html")
@@ -65,5 +66,10 @@ class Page:
                 used.setdefault(name, set()).add(value)
         jinja = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
         return jinja.from_string(TEMPLATE.read_text("utf-8")).render(
-            page=self, spec=plan.spec, counts=counts, failures=failures[:LISTED], used=used
+            page=self,
+            spec=plan.spec,
+            counts=counts,
+            failures=failures[:LISTED],
+            used=used,
+            unchecked=unchecked(cells.values(), plan),
         )

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from methods.backbones.weights import family
 from methods.cell import Cell
+from methods.data.source import Source
 from methods.data.tasks import Scenario
 from methods.options import Count, Model, Options
 from methods.registry import learner_class
@@ -31,6 +32,7 @@ class Protocol(Scenario):
     readout: str | None = None
     metric: str | None = None
     dataset: str | None = None
+    classes_per_domain: Count | None = None
     backbone: str | None = None
     image_size: Count | None = None
     augment: bool = True
@@ -83,16 +85,21 @@ class Claim(NamedTuple):
     def covers(self, cell: Cell, readout: str, result: Result) -> bool:
         """Whether the cell followed the protocol, on the whole benchmark. Seeds are free."""
         protocol, sizes = self.protocol, tuple(result.record.task_sizes)
-        tested = {entry.on_task: entry.total for entry in result.record.matrix}
-        share = sum(tested.values()) / (self.benchmark.test_images or sum(tested.values()))
+        whole = Source(
+            name="", builtin=protocol.dataset, classes_per_domain=protocol.classes_per_domain
+        )
+        classes, images = self.benchmark.classes, self.benchmark.test_images
+        if protocol.classes_per_domain:  # a class of the sequence is one class in one domain
+            classes, images = whole.expected_classes or 0, None
+        tested = sum({entry.on_task: entry.total for entry in result.record.matrix}.values())
         return (
             cell.method == protocol.method
             and readout == (protocol.readout or learner_class(cell.method).readouts[0])
-            and cell.dataset.identity == {"builtin": protocol.dataset}
+            and cell.dataset.identity == whole.identity
             and (cell.backbone, cell.image_size) == (protocol.backbone, protocol.image_size)
             and cell.augment == protocol.augment
-            and sum(sizes) == self.benchmark.classes
-            and abs(share - 1) <= SIZE_TOLERANCE
+            and sum(sizes) == classes
+            and abs(tested / (images or tested) - 1) <= SIZE_TOLERANCE
             and sizes == protocol.sizes(sum(sizes))
             and cell.options == self.options(cell)
         )

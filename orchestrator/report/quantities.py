@@ -42,12 +42,12 @@ _THEORY = {
     "routing": ("Routing", HIGHER, ".2f"),
     "nc1": ("NC1", LOWER, ",.3f"),
     "nc2": ("NC2", LOWER, ".3f"),
-    "separation": ("D_t", HIGHER, ".3f"),
+    "separation": ("Dₜ", HIGHER, ".3f"),
     "lemma5": ("Lemma 5", NEITHER, ",.1f"),
     "theorem1": ("Theorem 1", NEITHER, ",.1f"),
 }
 THEORIES = {
-    f"theory/{name}": Quantity(_THEORY[name][0], meaning, *_THEORY[name][1:])
+    f"theory/{name}": Quantity(_THEORY[name][0], meaning.replace("_t", "ₜ"), *_THEORY[name][1:])
     for name, meaning in THEORY.items()
 }
 KNOWN = CURVES | ACCURACIES | COSTS | THEORIES

@@ -9,7 +9,7 @@ from orchestrator.report import notes
 from orchestrator.report.estimates import Estimate, Estimates, compared, roles
 from orchestrator.report.layout import Layout
 from orchestrator.report.points import Key
-from orchestrator.report.quantities import COSTS, quantity
+from orchestrator.report.quantities import ACCURACIES, COSTS, quantity
 from orchestrator.report.wording import NOT_APPLICABLE, Wording
 
 
@@ -39,6 +39,8 @@ class Sheet:
     groups: list[list[Row]]
     """A rule goes between groups."""
     notes: list[str]
+    centred: bool = True
+    """Percentages are; numbers of unlike lengths are set right."""
 
     def titled(self, text: str) -> str:
         return f"{text.rstrip('.')} (profile {self.profile})" if self.profile else text
@@ -87,7 +89,7 @@ def table_sheet(layout: Layout, found: Estimates, plan: Plan, wording: Wording) 
         legend.append(f"Best in bold{second if 2 in places else ''}.")
     if comparisons := _comparisons(layout, found, slots, wording):
         groups.append(comparisons)
-        legend.append(_tests(found))
+        legend.append(_tests(layout, found, wording))
     return Sheet(
         layout.name,
         layout.exhibit.caption,
@@ -96,6 +98,7 @@ def table_sheet(layout: Layout, found: Estimates, plan: Plan, wording: Wording) 
         [heading(layout, *slot, wording) for slot in slots],
         groups,
         legend + notes.caveats(layout, plan, wording),
+        centred=set(layout.metrics).issubset(ACCURACIES),
     )
 
 
@@ -112,7 +115,13 @@ def figure(entry: Estimate, metric: str) -> Field:
 
 def heading(layout: Layout, column: Key, metric: str, wording: Wording) -> tuple[str, ...]:
     """On a page, a lone metric is named in the notes instead of over every column."""
-    terms = tuple(wording.term(*pair) for pair in zip(layout.columns, column, strict=True))
+    terms: tuple[str, ...] = ()
+    for depth, axis in enumerate(layout.columns):
+        term = wording.term(axis, column[depth])
+        if wording.typeset and terms and len({key[depth] for key in layout.column_keys}) == 1:
+            terms = (*terms[:-1], ", ".join(filter(None, [terms[-1], term])))  # it divides nothing
+        else:
+            terms = (*terms, term)
     lone = wording.typeset and terms and not layout.metrics[1:]
     return terms if lone else (*terms, wording.metric(metric))
 
@@ -122,7 +131,7 @@ def _meanings(layout: Layout, wording: Wording) -> list[str]:
     if layout.columns and not layout.metrics[1:]:
         return [f"{title}." for title in titles.values()]
     return [
-        f"{title}." if title.startswith(f"{word}:") else f"{word.rstrip('.')}: {_lowered(title)}."
+        f"{title}." if title.startswith(f"{word}:") else f"{word}: {_lowered(title)}."
         for word, title in titles.items()
         if word != title
     ]
@@ -158,8 +167,10 @@ def _p(value: float | None) -> str | None:
     return "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
-def _tests(found: Estimates) -> str:
-    text = "The gain is over the best baseline"
+def _tests(layout: Layout, found: Estimates, wording: Wording) -> str:
+    first, *others = compared(layout)
+    whose = "" if others else f" that of {wording.phrase(layout.rows, first)}"
+    text = f"The gain is{whose} over the best baseline"
     if count := sum(each.p is not None for each in found.values()):
         text += "; p is from a paired t-test over seeds"
         text += f", with Holm's correction for {count} tests" if count > 1 else ""

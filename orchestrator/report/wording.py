@@ -8,6 +8,7 @@ from typing import Any
 from methods.registry import METHODS, learner_class
 from orchestrator.report.points import LABELS, Key
 from orchestrator.report.quantities import quantity
+from orchestrator.spec.load import Spec
 
 NOT_APPLICABLE = "-"
 CAPITALISED = ("method", "dataset", "readout", "backbone", "seed", *LABELS)
@@ -17,6 +18,15 @@ CAPITALISED = ("method", "dataset", "readout", "backbone", "seed", *LABELS)
 class Wording:
     labels: dict[str, str]
     typeset: bool
+
+    @classmethod
+    def of(cls, spec: Spec, typeset: bool) -> "Wording":
+        """A benchmark has its title only while it is itself, and no profile's stand-in."""
+        sources = {
+            cell.dataset for cell, _ in spec.members if cell.dataset.name == cell.dataset.builtin
+        }
+        titles = {each.name: each.benchmark.title for each in sources if each.benchmark and typeset}
+        return cls(titles | spec.labels, typeset)
 
     def axis(self, axis: str) -> str:
         if axis in self.labels or not self.typeset:

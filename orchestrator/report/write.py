@@ -88,7 +88,7 @@ class Press:
 
     def __init__(self, plan: Plan, metrics: Metrics, folder: Path) -> None:
         self.plan, self.metrics, self.folder, self.page = plan, metrics, folder, Page()
-        self.plain, self.typeset = (Wording(plan.spec.labels, each) for each in (False, True))
+        self.plain, self.typeset = (Wording.of(plan.spec, each) for each in (False, True))
 
     def table(self, layout: Layout) -> str:
         found = estimates(layout, self.plan, self.metrics)
