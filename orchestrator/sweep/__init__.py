@@ -1,0 +1,1 @@
+"""Searching a method's options on validation data, with Ray Tune."""
