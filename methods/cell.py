@@ -1,15 +1,24 @@
 """A cell: one fully resolved (method, dataset, T, seed, hyperparameters)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, Literal
 
 from methods.data.source import Source
 from methods.data.tasks import Scenario
 from methods.hashing import digest
-from methods.options import Options
+from methods.options import Count, Fraction, Model, Options, Positive
+from methods.registry import METHODS, Home, learner_class
 
 Precision = Literal["auto", "float32", "bfloat16"]
+
+
+class Resources(Model):
+    """What a cell asks of a machine. It is no part of the id."""
+
+    gpus: Fraction | None = None
+    cpus: Count | None = None
+    memory_gb: Positive | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +33,7 @@ class Cell:
     image_size: int
     augment: bool = True
     precision: Precision = "auto"
+    resources: Resources = field(default_factory=Resources)
 
     @cached_property
     def id(self) -> str:
@@ -54,8 +64,19 @@ class Cell:
         words = [self.method, self.dataset.name, str(self.scenario), f"seed={self.seed}"]
         return " ".join(words + [f"{key}={value}" for key, value in changed])
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A user's own method travels with its cell, and is loaded before its options are."""
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        return _arrive, (METHODS[self.method], values | {"options": dict(self.options)})
+
     def _digest(self, ignoring: frozenset[str]) -> str:
         # Defaults and unset keys stay out, so that a new option changes no id.
         options = self.options.model_dump(exclude=set(ignoring), exclude_defaults=True)
         settings = {key: value for key, value in self.settings.items() if value is not None}
         return digest(settings | {"dataset": self.dataset.identity}, options)
+
+
+def _arrive(home: Home, values: dict[str, Any]) -> Cell:
+    METHODS[values["method"]] = home
+    options = learner_class(values["method"]).Options.model_construct(**values["options"])
+    return Cell(**values | {"options": options})

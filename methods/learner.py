@@ -70,7 +70,7 @@ class Learner(nn.Module, ABC, Generic[OptionsT]):
     """The prediction rules; the first is the headline."""
     measures: ClassVar[tuple[str, ...]] = ()
     """The names in `Scores.measures`."""
-    source: ClassVar[str]
+    source: ClassVar[str] = ""
 
     def __init__(self, variants: Sequence[OptionsT], context: Context) -> None:
         """`variants` differ only in inference-only options; one training serves them all."""

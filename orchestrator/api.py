@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from methods.errors import InputError
-from methods.registry import METHODS
+from methods.files import write_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,9 +18,10 @@ if TYPE_CHECKING:
     from methods.conformance.verdicts import Verdict
     from orchestrator.catalogue import Method
     from orchestrator.execution.plan import Plan
+    from orchestrator.execution.status import Status
     from orchestrator.report.write import Report
 
-RESULTS = Path("results")
+RESULTS, SPECS = Path("results"), Path("specs")
 
 Only = str | Sequence[str] | None
 
@@ -53,6 +54,8 @@ def run(
     keep_stale: bool = False,
     in_process: bool = False,
     workers: int | None = None,
+    address: str | None = None,
+    keep_model: bool = False,
     quiet: bool = False,
 ) -> Report:
     """Train what is missing or stale, then write the report. Failed cells are in `.failed`."""
@@ -61,11 +64,13 @@ def run(
 
     if workers is not None and workers < 1:
         raise InputError("workers should be at least 1")
+    if in_process and address:
+        raise InputError("give one of --in-process and --address")
     planned = plan(spec, results=results, profile=profile, only=only, keep_stale=keep_stale)
     if planned.problems:
         raise InputError("\n".join(planned.problems))
-    runner = Runner(planned, quiet)
-    runner.run(in_process, workers)
+    runner = Runner(planned, quiet, keep_model)
+    runner.run(in_process, workers, address)
     written = write_report(planned)
     written.trained, written.failed = runner.trained, runner.failed
     return written
@@ -84,8 +89,34 @@ def report(
     return write_report(_open_finished(spec, results, profile, only))
 
 
+def status(
+    spec: str | Path,
+    *,
+    results: str | Path = RESULTS,
+    profile: str | None = None,
+    only: Only = None,
+) -> Status:
+    """Which cells are running, have failed (and why), have finished or are still to do."""
+    from orchestrator.execution.status import status_of
+
+    return status_of(_open(spec, results, profile, only))
+
+
+def copy_specs(folder: str | Path = SPECS) -> list[Path]:
+    """Copy the bundled specs into `folder`. If one is there with other content, copy none."""
+    bundled = sorted((Path(__file__).parent / "specs").glob("*.yaml"))
+    texts = {Path(folder).expanduser() / each.name: each.read_text("utf-8") for each in bundled}
+    for path, text in texts.items():
+        if path.exists() and path.read_bytes() != text.encode():
+            raise InputError(f"{path} exists and differs; name another folder")
+    for path, text in texts.items():
+        write_text(path, text)
+    return list(texts)
+
+
 def methods(name: str | None = None) -> list[Method]:
     """Every method, or the one named, with its options, defaults and source."""
+    from methods.registry import METHODS
     from orchestrator.catalogue import describe
 
     return [describe(each) for each in ([name] if name else METHODS)]

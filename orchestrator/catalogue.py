@@ -3,10 +3,11 @@
 import inspect
 import json
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from methods.options import Options
-from methods.registry import learner_class, method_id
+from methods.registry import learner_class, register
 
 
 class Option(NamedTuple):
@@ -39,6 +40,7 @@ class Method:
 
 
 def describe(name: str) -> Method:
+    name = register(name, Path())
     learner = learner_class(name)
     model = learner.Options
     schema = model.model_json_schema()["properties"]
@@ -52,7 +54,7 @@ def describe(name: str) -> Method:
         for key, field in model.model_fields.items()
     }
     summary = (inspect.getdoc(inspect.getmodule(learner)) or "").partition("\n")[0]
-    return Method(method_id(name), summary, learner.source, learner.readouts, options)
+    return Method(name, summary, learner.source, learner.readouts, options)
 
 
 def _description(model: type[Options], key: str) -> str:

@@ -1,5 +1,6 @@
 """The `orch` command. Tables go to standard output; progress and errors to standard error."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -7,7 +8,16 @@ import typer
 from orchestrator import api
 from orchestrator.commands import data, sweep
 from orchestrator.commands.exits import BAD_INPUT, CELL_FAILED, exit_if_any, plain_errors
-from orchestrator.commands.flags import InProcess, KeepStale, Only, Profile, Results, Spec, Workers
+from orchestrator.commands.flags import (
+    Address,
+    InProcess,
+    KeepStale,
+    Only,
+    Profile,
+    Results,
+    Spec,
+    Workers,
+)
 
 app = typer.Typer(
     help="Run class-incremental learning benchmarks from a YAML spec.",
@@ -27,6 +37,11 @@ def run(
     keep_stale: KeepStale = False,
     in_process: InProcess = False,
     workers: Workers = None,
+    address: Address = None,
+    keep_model: Annotated[
+        bool,
+        typer.Option("--keep-model", help="Save each newly trained learner beside its result."),
+    ] = False,
 ) -> None:
     """Train what is missing, then write the report."""
     with plain_errors():
@@ -38,6 +53,8 @@ def run(
             keep_stale=keep_stale,
             in_process=in_process,
             workers=workers,
+            address=address,
+            keep_model=keep_model,
         )
     typer.echo(written)
     typer.echo(f"Written to {written.folder}", err=True)
@@ -69,6 +86,22 @@ def report(
         written = api.report(spec, results=results, profile=profile, only=only)
     typer.echo(written)
     typer.echo(f"Written to {written.folder}", err=True)
+
+
+@app.command()
+def status(
+    spec: Spec, results: Results = api.RESULTS, profile: Profile = None, only: Only = None
+) -> None:
+    """Show the running, failed and finished cells."""
+    with plain_errors():
+        typer.echo(api.status(spec, results=results, profile=profile, only=only))
+
+
+@app.command()
+def specs(folder: Annotated[Path, typer.Argument(metavar="[FOLDER]")] = api.SPECS) -> None:
+    """Copy the bundled specs into a folder; by default ./specs."""
+    with plain_errors():
+        typer.echo("\n".join(map(str, api.copy_specs(folder))))
 
 
 @app.command()

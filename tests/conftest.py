@@ -1,6 +1,10 @@
+from unittest.mock import patch
+
 import pytest
 from hypothesis import settings
 
+from methods.registry import METHODS
+from methods.training import checkpoint
 from orchestrator.loopback import stay_on_loopback
 from tests.toys import toy_spec, write_folder
 
@@ -44,3 +48,9 @@ def spec(tmp_path, data):
 @pytest.fixture
 def results(tmp_path):
     return tmp_path / "results"
+
+
+@pytest.fixture(autouse=True)
+def own_methods_are_forgotten():
+    with patch.dict(METHODS), patch.object(checkpoint, "SECONDS", checkpoint.SECONDS):
+        yield

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from methods.conformance.checks import QUICK, SLOW
 from methods.conformance.toy import BACKBONES, Toy, write_patterns
-from methods.registry import learner_class, method_id
+from methods.registry import learner_class, register
 
 
 class Verdict(NamedTuple):
@@ -23,7 +23,7 @@ class Verdict(NamedTuple):
 
 
 def verdicts(method: str) -> Iterator[Verdict]:
-    method = method_id(method)
+    method = register(method, Path())
     with tempfile.TemporaryDirectory() as root:
         data = write_patterns(Path(root, "data"))
         for family in learner_class(method).backbones:

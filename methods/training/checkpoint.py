@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import torch
 from pydantic import TypeAdapter
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
@@ -27,6 +28,14 @@ SECONDS = 20  # less work than this is not worth a checkpoint
 Records = dict[str, Record]  # by cell id
 State = dict[str, Tensor]
 _RECORDS = TypeAdapter(Records)
+
+
+def portable(state: State) -> State:
+    """As safetensors wants it: on the CPU, contiguous, and sharing no memory."""
+    layout = torch.contiguous_format
+    return {
+        name: x.detach().to("cpu", copy=True, memory_format=layout) for name, x in state.items()
+    }
 
 
 class Checkpoints:
@@ -63,11 +72,11 @@ class Checkpoints:
 
     def save(self, kind: str, number: int, state: State, **about: str) -> None:
         assert self.folder
-        copies = {name: each.detach().to("cpu", copy=True) for name, each in state.items()}
-        copies = {name: each.contiguous() for name, each in copies.items()}
         with replacing(self.folder / f"{kind}-{number}") as partial:
             try:
-                save_file(copies, partial, about | {"run": self._run, "number": str(number)})
+                save_file(
+                    portable(state), partial, about | {"run": self._run, "number": str(number)}
+                )
             except SafetensorError as error:
                 raise OSError(f"cannot write a checkpoint in {self.folder}: {error}") from None
         earlier = [path for found, path in self._files(kind) if found < number]

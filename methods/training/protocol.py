@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from methods.backbones.backbone import Backbone
+from methods.backbones.compiling import compile_blocks
 from methods.backbones.resnet import ResNet
 from methods.backbones.vit import ViT
 from methods.backbones.weights import family, weights_digest
@@ -91,7 +91,7 @@ def build_learner(
     dtype = resolve_precision(cell.precision, device)
     if family(cell.backbone) == "resnet":
         torch.manual_seed(random.seed("backbone"))
-        backbone: Backbone = ResNet(cell.backbone, cell.image_size, dtype)
+        backbone: ResNet | ViT = ResNet(cell.backbone, cell.image_size, dtype)
         pretrained = Frozen(backbone)
     else:
         backbone = ViT(cell.backbone, cell.image_size, dtype)
@@ -100,7 +100,7 @@ def build_learner(
     context = Context(backbone, pretrained, task_sizes, random)
     torch.manual_seed(random.seed("build"))
     learner = learner_class(cell.method)([cell.options for cell in cells], context)
-    backbone.to(device)
+    compile_blocks(backbone.to(device).blocks)
     return learner.to(device)
 
 

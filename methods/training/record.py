@@ -5,11 +5,12 @@ import platform
 import sys
 from functools import cache
 from importlib.metadata import version
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from pydantic import BaseModel
 
+from methods.backbones import compiling
 from methods.backbones.weights import weights_digest
 from methods.cell import Cell
 from methods.data.dataset import Dataset
@@ -58,7 +59,7 @@ def fingerprint(cell: Cell, dataset: Dataset | None) -> dict[str, str | None]:
     return {
         "data": dataset.digest if dataset else None,
         "weights": weights_digest(cell.backbone),
-        "method code": _method_digest(cell.method),
+        "method code": _code_digest(learner_class(cell.method)),
         "training code": str(TRAINING_VERSION),
     }
 
@@ -69,13 +70,14 @@ def environment(device: torch.device, dtype: torch.dtype) -> dict[str, str]:
         "device": torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
         "precision": str(dtype).removeprefix("torch."),
         "python": platform.python_version(),
+        **({"compiled with": backend} if (backend := compiling.backend()) else {}),
         **{library: version(library) for library in LIBRARIES},
     }
 
 
 @cache
-def _method_digest(method: str) -> str:
+def _code_digest(learner: type[Learner[Any]]) -> str:
     """Of the method's own module, and those of the methods that it is derived from."""
-    bases = (base for base in learner_class(method).__mro__[:-1] if issubclass(base, Learner))
+    bases = (base for base in learner.__mro__ if issubclass(base, Learner))
     modules = dict.fromkeys(sys.modules[base.__module__] for base in bases if base is not Learner)
     return code_digest("\n".join(map(inspect.getsource, modules)))

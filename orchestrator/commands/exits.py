@@ -1,5 +1,6 @@
 """How a command ends."""
 
+import signal
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -12,6 +13,7 @@ CELL_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # as schedulers stop a job
     try:
         yield
     except InputError as error:

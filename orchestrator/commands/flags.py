@@ -20,3 +20,7 @@ Workers = Annotated[
     int | None,
     typer.Option(metavar="N", help="Trainings at once. Default: one a GPU, or as cores allow."),
 ]
+Address = Annotated[
+    str | None,
+    typer.Option(metavar="HOST:PORT", help="A Ray cluster, or auto. Default: a private local one."),
+]

@@ -15,10 +15,11 @@ class Slots(NamedTuple):
     gpus: int
 
 
-def choose_slots(trainings: int, workers: int | None = None) -> Slots:
-    """One worker for each GPU; with none, as many as the cores and the memory can feed."""
+def choose_slots(trainings: int, workers: int | None = None, share: float = 1) -> Slots:
+    """One worker for each `share` of a GPU; with none, as many as cores and memory can feed."""
     gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    on_gpus = gpus * int(1 / share) if share else 0
     cores = joblib.cpu_count(only_physical_cores=True)
     on_cpu = min(cores, max(1, int(psutil.virtual_memory().total / CPU_WORKER_BYTES)))
-    workers = min(trainings, workers or gpus or on_cpu, gpus or trainings)
+    workers = min(trainings, workers or on_gpus or on_cpu, on_gpus or trainings)
     return Slots(workers, max(1, cores // workers), gpus)

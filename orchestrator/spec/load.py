@@ -11,6 +11,7 @@ from orchestrator.spec.datasets import sources
 from orchestrator.spec.document import Document, Location
 from orchestrator.spec.grid import Grid, Layer, check_option_names, grids
 from orchestrator.spec.models import Experiment, Figure, Profile, SpecFile, Table, validated
+from orchestrator.spec.own import register_own_methods
 
 MAX_CELLS = 100_000
 RESERVED_NAMES = ("cells", "mlflow.db", "readme.md")  # in a results folder
@@ -56,6 +57,7 @@ def load_spec(path: Path, profile: str | None = None) -> Spec:
     document = Document(path)
     if not isinstance(document.data, dict):
         raise document.error((), "a spec is keys with values, one of them experiments")
+    register_own_methods(document)
     file = validated(SpecFile, {"name": path.stem} | document.data, document, lambda at: at)
     _check_names(document, file)
     overlays: Overlays = {(): file}

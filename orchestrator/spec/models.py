@@ -15,7 +15,7 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
-from methods.cell import Precision
+from methods.cell import Precision, Resources
 from methods.errors import InputError, unknown
 from methods.options import Count, Integer, Model
 from methods.registry import METHODS, learner_class, method_id
@@ -92,6 +92,7 @@ class Settings(Model):
     image_size: Axis[Annotated[Count, Field(le=MAX_IMAGE_SIZE)] | None] = [None]
     augment: Axis[bool] = [True]
     precision: Axis[Precision] = ["auto"]
+    resources: Axis[Resources] = [Resources()]
     params: Section[dict[ParamsFor, Section[dict[str, Axis[Any]]]]] = {}
 
     @field_validator("params", mode="wrap")

@@ -18,7 +18,7 @@ from methods.errors import InputError
 from methods.files import replacing, write_text
 from methods.training.record import Entry, Record
 
-FORMAT = 1
+FORMAT = 2
 MATRIX = pa.schema([("readout", pa.string()), *((name, pa.int64()) for name in Entry._fields[1:])])
 
 
@@ -53,6 +53,9 @@ class CellFolder:
     def __init__(self, results: Path, cell: str) -> None:
         self.path = results / "cells" / cell
         self.checkpoints = self.path / "checkpoints"
+        self.model = self.path / "model.safetensors"
+        self.log_file = self.path / "log.txt"
+        self.lock = self.path / ".lock"
         self.error = self.path / "error.txt"
         self._current = self.path / "accuracy.parquet"
         self._superseded = self.path / "superseded"
@@ -63,13 +66,20 @@ class CellFolder:
             paths = (self._current, *sorted(self._superseded.glob("*.parquet")))
             yield from filter(None, map(_read, paths))
 
-    def save(self, result: Result) -> None:
+    def is_damaged(self) -> bool:
+        return self._current.exists() and _read(self._current) is None
+
+    def save(self, result: Result, model: bytes | None = None) -> None:
         """The Parquet file alone is the result; cell.json repeats its metadata for people."""
         if self._current.exists():
             old = self._current.read_bytes()
             name = f"{hashlib.sha256(old).hexdigest()[:16]}.parquet"
             with replacing(self._superseded / name) as partial:
                 partial.write_bytes(old)
+        self.model.unlink(missing_ok=True)  # it belongs to the old result
+        if model:
+            with replacing(self.model) as partial:
+                partial.write_bytes(model)
         about = result.model_dump_json(exclude={"record": {"matrix"}}, indent=2)
         rows = [entry._asdict() for entry in result.record.matrix]
         table = pa.Table.from_pylist(rows, MATRIX.with_metadata({"orch": about}))
@@ -86,9 +96,15 @@ class CellFolder:
         """Why the last attempt failed, if it did."""
         return self.error.read_text("utf-8").partition("\n")[0] if self.error.exists() else None
 
+    def last_lines(self, count: int) -> list[str]:
+        """Of the log."""
+        if not self.log_file.exists():
+            return []
+        return self.log_file.read_text("utf-8", errors="replace").splitlines()[-count:]
+
     def log(self, line: str) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
-        with (self.path / "log.txt").open("a", encoding="utf-8") as file:
+        with self.log_file.open("a", encoding="utf-8") as file:
             file.write(f"{datetime.now():%Y-%m-%d %H:%M:%S} {line}\n")
 
 

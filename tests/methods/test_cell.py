@@ -23,7 +23,7 @@ def test_ids_are_pinned():
 
 def test_a_new_option_changes_no_id():
     class Later(GODOptions):
-        views: int = 0
+        later: int = 0
 
     assert replace(CELL, options=Later(**dict(CELL.options))).id == CELL.id
 

@@ -136,3 +136,13 @@ def test_every_method_and_option_is_described():
     described = orch.methods()
     assert [method.name for method in described] == list(METHODS)
     assert all(option.description for method in described for option in method.options.values())
+
+
+def test_the_bundled_specs_are_copied_out_and_never_over_a_changed_one(tmp_path):
+    copies = orch.copy_specs(tmp_path)
+    assert tmp_path / "quickstart.yaml" in copies
+    assert orch.copy_specs(tmp_path) == copies
+    copies[-1].write_text("mine")
+    with pytest.raises(orch.InputError, match="exists and differs"):
+        orch.copy_specs(tmp_path)
+    assert copies[-1].read_text() == "mine"

@@ -9,13 +9,17 @@ import psutil
 import pytest
 import torch
 
-from orchestrator.execution.cluster import Slots, map_on_ray
-from orchestrator.execution.runner import choose_slots
+from orchestrator.execution.cluster import private_ray
+from orchestrator.execution.dispatch import Dispatcher
+from orchestrator.execution.requests import Request
+from orchestrator.execution.slots import Slots, choose_slots
 
 
-def mapped(function, jobs, slots, on_message=lambda job, message: None):
-    returned = {}
-    map_on_ray(function, jobs, slots, on_message, returned.__setitem__)
+def mapped(function, jobs, slots, on_message=lambda job, message: 0, share=1):
+    returned, request = {}, Request(1, share * min(slots.gpus, 1))
+    with private_ray(slots) as ray:
+        dispatcher = Dispatcher(ray, function, on_message, returned.__setitem__)
+        dispatcher.run((job, request) for job in jobs)
     return returned
 
 
@@ -38,18 +42,22 @@ def overlap(*calls):
 
 def test_each_gpu_runs_one_task_at_a_time_in_a_process_of_its_own(monkeypatch):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    calls = mapped(probe(), list(range(5)), Slots(workers=2, threads=1, gpus=2)).values()
-    assert len({pid for pid, *_ in calls}) == 5
+    calls = mapped(probe(), list(range(4)), Slots(workers=2, threads=1, gpus=2)).values()
+    assert len({pid for pid, *_ in calls}) == 4
     assert {gpu for _, gpu, *_ in calls} == {"0", "1"}
     together = [(a, b) for a, b in combinations(calls, 2) if overlap(a, b)]
     assert together
     assert all(a[1] != b[1] for a, b in together)
 
 
-def test_one_gpu_keeps_its_warm_worker(monkeypatch):
+def test_halves_of_one_gpu_run_two_at_a_time_in_warm_workers(monkeypatch):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    calls = mapped(probe(), [0, 1], Slots(workers=1, threads=1, gpus=1)).values()
-    assert [call[:2] for call in calls] == [(next(iter(calls))[0], "0")] * 2
+    slots = Slots(workers=3, threads=1, gpus=1)
+    calls = mapped(probe(), list(range(6)), slots, share=0.5).values()
+    assert {gpu for _, gpu, *_ in calls} == {"0"}
+    assert len({pid for pid, *_ in calls}) <= 3
+    assert any(overlap(*two) for two in combinations(calls, 2))
+    assert not any(overlap(*three) for three in combinations(calls, 3))
 
 
 def test_ray_stays_on_loopback_within_its_slots_and_leaves_nothing_behind():
@@ -64,6 +72,7 @@ def test_ray_stays_on_loopback_within_its_slots_and_leaves_nothing_behind():
                     addresses.update(end.ip for end in (connection.laddr, connection.raddr) if end)
             except psutil.NoSuchProcess:
                 continue
+        return 0
 
     calls = mapped(probe(), list(range(4)), Slots(workers=2, threads=1, gpus=0), look).values()
     assert addresses
@@ -76,15 +85,17 @@ def test_ray_stays_on_loopback_within_its_slots_and_leaves_nothing_behind():
 
 def test_a_dying_worker_is_retried_and_then_fails_alone(tmp_path):
     def die(job, tell):
-        first = not (tmp_path / job).exists()
-        (tmp_path / job).touch()
-        if job == "always" or (job == "once" and first):
+        attempt = len(list(tmp_path.glob(f"{job}*"))) + 1
+        (tmp_path / f"{job}{attempt}").touch()
+        tell(attempt if job == "advancing" else 0)
+        if attempt <= {"always": 9, "advancing": 3, "never": 0}[job]:
             os._exit(1)
-        return "fine"
+        return attempt
 
-    returned = mapped(die, ["always", "once", "never"], Slots(workers=1, threads=1, gpus=0))
+    slots = Slots(workers=2, threads=1, gpus=0)
+    returned = mapped(die, ["always", "advancing", "never"], slots, lambda job, reached: reached)
     assert isinstance(returned.pop("always"), Exception)
-    assert returned == {"once": "fine", "never": "fine"}
+    assert returned == {"advancing": 4, "never": 1}
 
 
 @pytest.mark.parametrize(

@@ -29,12 +29,13 @@ def stored(spec, results):
     return path, next(results.glob("cells/*/accuracy.parquet"))
 
 
-def test_a_damaged_result_is_trained_again_and_kept(stored, results):
+def test_a_damaged_result_is_trained_again_and_kept(stored, results, capsys):
     path, file = stored
     damaged = file.read_bytes()[:-50]
     file.write_bytes(damaged)
     assert len(orch.run(path, results=results, in_process=True).trained) == 1
     assert [old.read_bytes() for old in file.parent.glob("superseded/*")] == [damaged]
+    assert "is damaged; training again" in capsys.readouterr().err
 
 
 def test_a_result_from_a_later_release_is_left_alone(stored, results):

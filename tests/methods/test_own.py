@@ -1,0 +1,120 @@
+"""The how-to's method, as it is written there."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import orch
+from methods.conformance import checks
+from methods.conformance.toy import Toy
+from methods.registry import register
+
+HOW_TO = (Path(__file__).parents[2] / "docs/own-method.md").read_text()
+PROBE, SPEC = (re.search(f"```{kind}\n(.*?)```", HOW_TO, re.S)[1] for kind in ("python", "yaml"))
+
+
+@pytest.fixture
+def probe(tmp_path):
+    (tmp_path / "probe.py").write_text(PROBE)
+    return tmp_path / "probe.py"
+
+
+@pytest.mark.acceptance
+def test_the_how_to_works_as_written(probe):
+    probe.with_name("mine.yaml").write_text(SPEC)
+    for line in re.search("```sh\n(.*?)```", HOW_TO, re.S)[1].splitlines():
+        command = [sys.executable, "-m", *line.partition("#")[0].split()]
+        done = subprocess.run(command, cwd=probe.parent, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+    assert (
+        len(orch.load_metrics(probe.with_name("mine.yaml"), results=probe.parent / "results")) == 3
+    )
+
+
+def test_a_change_to_its_code_makes_its_results_stale(probe, spec, results):
+    path = spec("main: {method: 'probe.py:Probe', params: {Probe: {per_class: 2}}}")
+    orch.run(path, results=results, in_process=True, quiet=True)
+    probe.write_text(PROBE + "# a comment\n")
+    assert len(orch.plan(path, results=results).done) == 1
+    probe.write_text(PROBE.replace("[:, :seen], labels)", "[:, :seen], labels) * 2"))
+    assert len(orch.plan(path, results=results).stale) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "code", "message"),
+    [
+        ("absent.py:Probe", PROBE, "cannot read .*absent.py: No such file"),
+        ("probe.py:Prob", PROBE, 'did you mean "Probe"'),
+        ("probe.py:Probe", "\n1 / 0", "probe.py:2: ZeroDivisionError"),
+        ("probe.py:Probe", "def", "SyntaxError"),
+        ("probe.py:Probe", PROBE.replace("def score", "def scores"), "Probe lacks score"),
+        ("probe.py:GOD", PROBE, 'the id "god" is taken'),
+    ],
+    ids=range(6),
+)
+def test_a_fault_in_the_file_is_named(name, code, message, probe, spec):
+    probe.write_text(code)
+    with pytest.raises(orch.InputError, match=f"13: experiments.main.method: .*{message}"):
+        orch.plan(spec(f"main: {{method: '{name}'}}"))
+
+
+@pytest.mark.parametrize(
+    ("check", "right", "wrong"),
+    [
+        (checks.learns, "[:, :seen], labels)", "[:, :seen], labels) * 0"),
+        (checks.repeats, "seen], labels)", "seen], labels) * __import__('random').random()"),
+        (
+            checks.ignores_the_batch,
+            "self.head(features)[:, : self",
+            "self.head(features - features.mean(0))[:, : self",
+        ),
+        (
+            checks.resumes,
+            "        def loss(features, labels):",
+            "        def loss(features, labels):"
+            "\n            self.n = getattr(self, 'n', 0) + 1"
+            "\n            features = features / self.n",
+        ),
+        (
+            checks.keeps_to_its_budget,
+            "        stage =",
+            "        self.old = [*getattr(self, 'old', []), task.images]"
+            "\n        [images.plain(range(len(images))) for images in self.old]\n        stage =",
+        ),
+        (
+            checks.takes_any_tasks,
+            ": self.classes_seen]",
+            ": self.context.task_sizes[0] * self.tasks_done]",
+        ),
+        (checks.heeds_every_option, "    lr: float", "    idle: int = 1\n    lr: float"),
+    ],
+    ids=lambda value: getattr(value, "__name__", ""),
+)
+def test_each_check_catches_its_fault(check, right, wrong, probe, data, tmp_path):
+    assert right in PROBE
+    probe.write_text(PROBE.replace(right, wrong))
+    with pytest.raises((AssertionError, IndexError)):
+        check(Toy(register("probe.py:Probe", tmp_path), "vit", data), tmp_path / "scratch")
+
+
+def test_a_memory_over_its_budget_fails_the_cell(probe, spec, results):
+    probe.write_text(PROBE.replace("per_class * classes", "per_class * classes - 1"))
+    path = spec("main: {method: 'probe.py:Probe'}")
+    (reason,) = orch.run(path, results=results, in_process=True, quiet=True).failed.values()
+    assert "the memory holds 20 images, and its budget is 19" in reason
+
+
+@pytest.mark.acceptance
+def test_an_entry_point_runs_on_the_workers(probe, spec, results, monkeypatch):
+    info = probe.with_name("probe-1.dist-info")
+    info.mkdir()
+    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: probe\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[orch.methods]\nMy-Probe = probe:Probe\n")
+    monkeypatch.setenv("PYTHONPATH", str(probe.parent), prepend=":")
+    command = [sys.executable, "-m", "orch", "run", spec("main: {method: my_probe}")]
+    done = subprocess.run([*command, "--results", results], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert len(list(results.glob("cells/*/accuracy.parquet"))) == 1

@@ -1,0 +1,148 @@
+"""Kills, full disks and rival runs, against real processes."""
+
+import os
+import resource
+import signal
+from pathlib import Path
+
+import pytest
+import safetensors.torch
+
+import orch
+from tests import processes
+from tests.processes import alive, logs, outcomes, start, wait_until
+
+slow = pytest.mark.acceptance
+SLOW = "main: {method: 'slow.py:Slow', resources: {cpus: 1}, params: {slow: {epochs: 3}}}"
+
+
+@pytest.fixture(autouse=True)
+def slow_method(tmp_path):
+    (tmp_path / "slow.py").write_text(processes.SLOW)
+
+
+def held(path, results, *flags):
+    """A run that has stalled in task 2, one epoch after a checkpoint."""
+    path.with_name("hold").touch()
+    run = start("run", path, "--results", results, *flags)
+    wait_until(path.with_name("held").exists, run)
+    return run
+
+
+def unbroken(path):
+    orch.run(path, results=path.with_name("unbroken"), in_process=True, quiet=True)
+    return outcomes(path.with_name("unbroken"))
+
+
+@pytest.mark.parametrize(
+    ("stop", "status"),
+    [
+        pytest.param(lambda run: os.killpg(run.pid, signal.SIGINT), 130, id="ctrl-c", marks=slow),
+        pytest.param(lambda run: run.terminate(), 130, id="sigterm", marks=slow),
+        pytest.param(lambda run: run.kill(), -9, id="kill"),
+    ],
+)
+def test_a_stopped_run_leaves_nothing_behind_and_carries_on(stop, status, spec, results):
+    path = spec(SLOW)
+    run = held(path, results)
+    children = processes.family(run)
+    (folder,) = {Path(each.cmdline()[-1]) for each in children if "janitor" in str(each.cmdline())}
+    (note,) = orch.status(path, results=results).running
+    wait_until(lambda: "task 2/2 epoch 1/3" in str(orch.status(path, results=results)))
+    stop(run)
+    assert run.wait(60) == status
+    wait_until(lambda: not alive(children) and not folder.exists(), seconds=20)
+    assert "stopped after" in str(orch.status(path, results=results))
+
+    path.with_name("hold").unlink()
+    orch.run(path, results=results, in_process=True, quiet=True)
+    assert logs(results)[note.cell.id][-4].startswith("task 2/2 epoch 2/3")
+    assert logs(results)[note.cell.id][-5].startswith("started")
+    assert outcomes(results) == unbroken(path)
+    assert not (note.folder / "checkpoints").exists()
+
+
+@slow
+def test_a_killed_worker_is_replaced_and_loses_one_epoch(spec, results):
+    path = spec(SLOW)
+    run = held(path, results)
+    (worker,) = processes.busy_workers(processes.family(run))
+    worker.kill()
+    path.with_name("hold").unlink()
+    assert run.wait(120) == 0
+    assert all(map(processes.resumed_within_a_task, logs(results).values()))
+    assert outcomes(results) == unbroken(path)
+
+
+def test_two_runs_on_one_folder_train_each_cell_once(spec, results):
+    path = spec(SLOW.replace("main: {", "main: {seed: [1, 2, 3], "))
+    first = held(path, results, "--in-process")
+    others = path.with_name("other")
+    others.mkdir()
+    # The same code where nothing holds it up: it takes what is free, then waits for the rest.
+    for name in ("slow.py", path.name):
+        (others / name).write_text(path.with_name(name).read_text())
+    second = start("run", others / path.name, "--results", results, "--in-process")
+    assert any("waiting for cells" in line for line in second.stderr)
+    path.with_name("hold").unlink()
+    assert (first.wait(120), second.wait(120)) == (0, 0)
+    starts = [sum(line.startswith("started") for line in log) for log in logs(results).values()]
+    assert starts == [1, 1, 1]
+    assert outcomes(results) == unbroken(path)
+    assert len(processes.mlflow_cells(results)) == 3
+
+
+def test_a_disk_that_takes_no_more_gives_a_message_and_loses_nothing(spec, results):
+    path = spec("main: {method: simplecil}")
+    orch.run(path, results=results, in_process=True, quiet=True)
+    before = outcomes(results)
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+
+    path = spec("main: {method: simplecil, seed: [1993, 1]}")
+    run = start("run", path, "--results", results, "--in-process", preexec_fn=limit)
+    message = run.communicate(timeout=120)[1]
+    assert run.returncode == 1
+    assert "File too large" in message
+    assert "Traceback" not in message
+    assert outcomes(results) == before
+    assert not list(results.rglob("*.partial"))
+    assert len(orch.run(path, results=results, in_process=True, quiet=True).trained) == 1
+
+
+def test_running_out_of_memory_fails_that_cell_alone_and_the_next_run_tries_again(spec, results):
+    path = spec("main: {method: ['greedy.py:Greedy', simplecil]}")
+    path.with_name("greedy.py").write_text("""
+import os, torch
+from orch.method import learner_class
+class Greedy(learner_class("simplecil")):
+    def learn(self, task):
+        if task.index and os.path.exists(__file__ + ".greedy"):
+            torch.empty(2**55)
+        super().learn(task)
+""")
+    path.with_name("greedy.py.greedy").touch()
+    report = orch.run(path, results=results, in_process=True, quiet=True)
+    assert (len(report.trained), len(report.failed)) == (1, 1)
+    status = orch.status(path, results=results)
+    assert (len(status.finished), len(status.failed)) == (1, 1)
+    assert "allocate memory" in str(status)
+    assert "task 1/2 learned" in str(status)
+    path.with_name("greedy.py.greedy").unlink()
+    assert orch.run(path, results=results, in_process=True, quiet=True).trained == [*report.failed]
+    assert len(orch.status(path, results=results).finished) == 2
+
+
+def test_a_kept_model_holds_the_learner_and_no_pretrained_weights(spec, results):
+    path = spec("main: {method: god}")
+    orch.run(path, results=results, in_process=True, keep_model=True, quiet=True)
+    state = safetensors.torch.load_file(next(results.glob("cells/*/model.safetensors")))
+    assert {"adapters", "heads.1.weight"} <= set(state)
+    assert not [name for name in state if "blocks" in name]
+
+
+@pytest.mark.parametrize("asked", ["{cpus: 4096}", "{memory_gb: 1e6}"])
+def test_a_request_that_this_machine_cannot_meet_is_refused(asked, spec, results):
+    with pytest.raises(orch.InputError, match=r"13: experiments.main.resources: no machine"):
+        orch.run(spec(f"main: {{method: simplecil, resources: {asked}}}"), results=results)
