@@ -18,6 +18,7 @@ from methods.data.images import Images
 from methods.errors import InputError
 from methods.learner import Context, Learner, Scores
 from methods.options import Count, Fraction, Integer, NonNegative, Positive
+from methods.training.fixed_views import train_on_views
 from methods.training.frozen import Frozen
 from methods.training.loop import train
 from methods.training.stage import Schedule, SGDOptions
@@ -62,6 +63,12 @@ class GODOptions(SGDOptions):
     """The share of the EMA adapter that is kept after each epoch (Table 5)."""
     top_k: Count = 3
     """How many of coarse's best classes choose the experts for refined."""
+    views: Annotated[Integer, Field(ge=0)] = 0
+    """A shortcut that changes results: from task 2 on, reuse this many views of each image."""
+
+    def footnotes(self) -> list[str]:
+        shortcut = f"GOD trained on {self.views} fixed views of each image, unlike the paper."
+        return [shortcut] if self.views else []
 
     @model_validator(mode="before")
     @classmethod
@@ -160,7 +167,9 @@ class GOD(Learner[GODOptions]):
         else:
             if self.options.head_start == "previous":
                 self.heads[t].load_state_dict(self.heads[t - 1].state_dict())
-            train(task, stage, parameters, loss, through=self.trunk, after_epoch=self._ema)
+            views = self.options.views if task.augment else 0
+            fit = partial(train_on_views, views=views) if views else partial(train)
+            fit(task, stage, parameters, loss, through=self.trunk, after_epoch=self._ema)
         self.adapters[t] = self.task_lora.read()
         self._renew_coarse()
 

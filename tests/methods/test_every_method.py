@@ -9,9 +9,12 @@ import pytest
 import torch
 
 from methods.conformance import checks
-from methods.conformance.toy import Toy
+from methods.conformance.toy import Toy, run
+from methods.data.images import in_batches
 from methods.registry import METHODS, learner_class
+from methods.training import loop
 from methods.training.record import TRAINING_VERSION
+from tests.methods.pretend_gpu import DEVICE, PretendGPU
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 slow = pytest.mark.acceptance
@@ -53,6 +56,21 @@ def test_it_conforms(toy, check, tmp_path):
 )
 def test_it_learns_on_any_device_in_any_precision(toy, device, precision, tmp_path):
     checks.learns(toy, tmp_path, torch.device(device), precision=precision)
+
+
+@slow
+def test_no_tensor_strays_from_the_device_and_no_step_waits_for_it(toy, monkeypatch):
+    def steps(order, size):
+        for positions in in_batches(order, size):
+            gpu.in_a_step = True
+            yield positions
+            gpu.in_a_step = False
+
+    monkeypatch.setattr(loop, "in_batches", steps)
+    with PretendGPU() as gpu:
+        record = run(toy.cell(), device=DEVICE).record
+    assert record.matrix == toy.usual.record.matrix
+    assert not gpu.waits
 
 
 def test_methods_run_without_ray_mlflow_or_the_orchestrator(data):

@@ -1,0 +1,1 @@
+"""Speed and memory, measured beside plain PyTorch. docs/performance.md has the figures."""

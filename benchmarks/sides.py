@@ -1,0 +1,89 @@
+"""Running the same cells through our trainer and through a plain one."""
+
+import os
+import tempfile
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from typing import Any
+from unittest.mock import patch
+
+import torch
+
+from benchmarks.outcome import Outcome
+from methods.backbones.weights import family
+from methods.cell import Cell
+from methods.data.source import Source
+from methods.data.tasks import Scenario
+from methods.registry import learner_class
+from methods.training.protocol import run_cells
+
+HEADER = """\
+| Work | Plain PyTorch, s | orch, s | Ratio | `average`: plain, orch |
+|---|---:|---:|---:|---|"""
+
+
+def cell(
+    method: str,
+    data: Source,
+    network: tuple[str, int],
+    tasks: int,
+    seed: int = 1993,
+    **options: Any,
+) -> Cell:
+    model, (backbone, image_size) = learner_class(method).Options, network
+    return Cell(
+        method=method,
+        options=model(**model.recipe(family(backbone), "") | options),
+        dataset=data,
+        scenario=Scenario(tasks=tasks),
+        seed=seed,
+        order_seed=seed,
+        backbone=backbone,
+        image_size=image_size,
+    )
+
+
+def ours(cells: Sequence[Cell], device: torch.device) -> Outcome:
+    """From empty caches."""
+    outcome = Outcome({"score": 0})
+    with (
+        tempfile.TemporaryDirectory() as cache,
+        patch.dict(os.environ, ORCH_CACHE=cache),
+        outcome.timing("whole"),
+    ):
+        for _, training in groupby(cells, lambda each: each.training_id):
+            for record in run_cells(list(training), device):
+                outcome.seconds["score"] += record.seconds["score"]
+                headline = (e for e in record.matrix if e.readout == record.matrix[0].readout)
+                for _, entries in groupby(headline, lambda entry: entry.after_task):
+                    correct, total = map(
+                        sum, zip(*((e.correct, e.total) for e in entries), strict=True)
+                    )
+                    outcome.accuracies.append(100 * correct / total)
+    return outcome
+
+
+def plain(
+    trainer: Callable[[Cell, torch.device], Outcome], cells: Sequence[Cell], device: torch.device
+) -> Outcome:
+    outcome = Outcome({"score": 0})
+    with outcome.timing("whole"):
+        for each in cells:
+            one = trainer(each, device)
+            outcome.seconds["score"] += one.seconds.get("score", 0)
+            outcome.accuracies += one.accuracies
+    return outcome
+
+
+def row(work: str, theirs: Outcome, own: Outcome, part: str = "whole", times: int = 1) -> str:
+    """`times` stands for plain runs that would each repeat the measured one's work exactly."""
+    slow, quick = times * theirs.seconds[part], own.seconds[part]
+    seconds = f"{times} x {theirs.seconds[part]:.1f}" if times > 1 else f"{slow:.1f}"
+    accuracy = f"{theirs.average:.1f}, {own.average:.1f}"
+    return f"| {work} | {seconds} | {quick:.1f} | {slow / quick:.1f}x | {accuracy} |"
+
+
+def warm_up(network: tuple[str, int], device: torch.device) -> None:
+    """Imports and first calls are paid once for each worker, so neither side is charged."""
+    few = Source(name="few", builtin="patterns", classes=2, train_per_class=1, test_per_class=1)
+    ours([cell("god", few, network, 1, epochs=1)], device)
