@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from torch.testing import assert_close
 
 from methods.backbones.resnet import ResNet
 from methods.scratch.ssre import side_branches
