@@ -10,6 +10,7 @@ from methods.data.root import MissingData
 from methods.data.source import Source
 from methods.errors import InputError
 from methods.training.record import fingerprint
+from orchestrator.execution.rates import Forecast, forecast
 from orchestrator.spec.load import Spec
 from orchestrator.store.cells import CellFolder, Result
 
@@ -73,6 +74,11 @@ class Plan:
             groups.setdefault(cell.training_id, []).append(cell)
         trainings = [Training(tuple(cells), self._work(cells[0])) for cells in groups.values()]
         return sorted(trainings, key=lambda training: -training.work)
+
+    @property
+    def forecast(self) -> Forecast | None:
+        """How long `run` would take, if any of its backbones has run from this machine."""
+        return forecast((training.cells[0], training.work) for training in self.trainings)
 
     def dataset(self, source: Source) -> Dataset | InputError:
         if source not in self._datasets:
@@ -180,7 +186,9 @@ class Plan:
         if len(notes) > LISTED:
             notes[LISTED:] = [f"and {len(notes) - LISTED:,} more"]
         missing = [f"to download: {each}" for each in self.downloads]
-        return "\n  ".join([self.summary, *missing, *self.warnings, *notes])
+        no_rate = "no estimate of the time until a cell with one of these backbones has run"
+        time = [str(self.forecast or no_rate)] if self.trainings else []
+        return "\n  ".join([self.summary, *time, *missing, *self.warnings, *notes])
 
 
 def counted(number: int, noun: str) -> str:

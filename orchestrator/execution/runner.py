@@ -17,6 +17,7 @@ from orchestrator.execution.dispatch import POLL_SECONDS, Dispatcher
 from orchestrator.execution.display import Display
 from orchestrator.execution.plan import Plan, Training, counted
 from orchestrator.execution.preflight import prepare
+from orchestrator.execution.rates import note_rate
 from orchestrator.execution.requests import Request, machines, refuse_impossible, usual_request
 from orchestrator.execution.slots import choose_slots
 from orchestrator.execution.worker import Failure, Job, Trained, work
@@ -139,6 +140,7 @@ class Runner:
             self._plan.folder(cell).save(result, outcome.model)
             self._plan.folder(cell).log("finished")
         self.trained += [cell.id for cell in job.cells]
+        note_rate(job.cells[0], training.work, outcome.records[0])
         metrics = summary(next(iter(by_readout(outcome.records[0].matrix).values())))
         self._end(training, f"average {metrics['average']:.2f}, last {metrics['last']:.2f}")
         try:
