@@ -42,6 +42,7 @@ def rows(cells: list[int], images: int) -> Iterator[str]:
             spec, results = _tiny(folder, count), ("--results", str(count))
             yield _timed(folder, f"{count:,} tiny cells", "run", spec, *results)
             yield _timed(folder, "The same again", "run", spec, *results)
+            yield _timed(folder, "The same", "report", spec, *results)
             yield _timed(folder, "The same", "status", spec, *results)
         if images:
             for number in range(images):

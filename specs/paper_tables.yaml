@@ -8,15 +8,8 @@
 name: paper_tables
 
 x-methods: &methods
-  - finetune
-  - dualprompt
-  - l2p
-  - coda_prompt
-  - lae
-  - simplecil
-  - lora_drs
-  - sd_lora
-  - god
+  [finetune, lwf, dualprompt, l2p, coda_prompt, lae, ds_al, aper, ease, simplecil, ranpac, nc_cipm,
+   lora_drs, sd_lora, god] # the paper's tables lack RanPAC
 
 defaults:
   backbone: vit_base_patch16_224.augreg_in21k_ft_in1k
@@ -30,7 +23,8 @@ experiments:
   main: {method: *methods, dataset: [imagenet-r, cars], increment: [40, 20]}
   long: {method: *methods, dataset: [imagenet-r, cars], increment: 10}
   replay:
-    method: [god]
+    method: [icarl, der, foster, memo, god]
+    params: {all: {exemplars_per_class: 20}}
     variants:
       cifar100: {dataset: cifar100, increment: 10}
       imagenet-r: {dataset: imagenet-r, increment: 20}
@@ -143,7 +137,7 @@ profiles:
       seed: [1993, 1994]
       increment: [6, 12]
       params:
-        all: {epochs: 1, projection_dim: 128}
+        all: {epochs: 1, projection_dim: 128, hidden_dim: 64, output_dim: 64, replayed: 8}
         god: {shared_layers: 3}
     experiments:
       main: {increment: [12, 6]}

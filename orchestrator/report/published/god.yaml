@@ -51,12 +51,18 @@ tables:
       - {dataset: imagenet-r, metric: average}
       - {dataset: imagenet-r, metric: last}
     rows:
-      - {method: icarl, values: [82.46, 73.87, 72.96, 60.67], differences: &quoted [
-          "The paper takes its replay rows from the EASE paper, which labels them ImageNet-21k
-          weights, and does not say which readout they show."]}
-      - {method: der, values: [86.04, 77.93, 80.48, 74.32], differences: *quoted}
-      - {method: foster, values: [89.87, 84.91, 81.34, 74.48], differences: *quoted}
-      - {method: memo, values: [84.08, 75.79, 74.80, 66.62], differences: *quoted}
+      - &replay
+        method: icarl
+        values: [82.46, 73.87, 72.96, 60.67]
+        params: {exemplars: 0, exemplars_per_class: 20}
+        differences:
+          - The paper takes its replay rows from the EASE paper, which labels them ImageNet-21k
+            weights, and does not say which readout they show.
+          - It states 20 exemplars a class, as here. On CIFAR-100, LAMDA-PILOT gives iCaRL, DER and
+            MEMO 2,000 in all, which is more in early tasks.
+      - {<<: *replay, method: der, values: [86.04, 77.93, 80.48, 74.32]}
+      - {<<: *replay, method: foster, values: [89.87, 84.91, 81.34, 74.48]}
+      - {<<: *replay, method: memo, values: [84.08, 75.79, 74.80, 66.62]}
       - {method: god, values: [92.87, 88.11, 85.41, 79.20]}
 
   Table 3:

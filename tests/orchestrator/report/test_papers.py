@@ -32,7 +32,8 @@ def study(tmp_path):
 
 def test_only_the_papers_protocol_is_set_against_it(study, reported):
     path = study(
-        "same: {seed: [1, 2]}, by increment: {increment: 40}, ablated: {params: {god: {arcface: false}}},"
+        "same: {seed: [1, 2]}, by increment: {increment: 40},"
+        "ablated: {params: {god: {arcface: false}}},"
         "short: {params: {god: {epochs: 1}}}, small: {image_size: 112}, plain: {augment: false},"
         "other weights: {backbone: vit_base_patch16_224.augreg_in21k}, warm: {first_task: 100},"
         "narrow: {dataset: narrow}, generated: {dataset: generated}",

@@ -1,4 +1,4 @@
-"""Every number of a report, worked out again from accuracy.parquet with none of the report's code."""
+"""Every number of a report, worked out from accuracy.parquet with none of the report's code."""
 
 import json
 import re
