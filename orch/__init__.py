@@ -12,11 +12,17 @@ from orchestrator.api import (
     run,
     status,
 )
+from orchestrator.data.verbs import check_dataset, download_dataset, import_dataset, list_datasets
+from orchestrator.sweep.api import sweep, ui
 
 __all__ = [
     "InputError",
     "check",
+    "check_dataset",
     "copy_specs",
+    "download_dataset",
+    "import_dataset",
+    "list_datasets",
     "load_accuracy",
     "load_metrics",
     "methods",
@@ -24,4 +30,6 @@ __all__ = [
     "report",
     "run",
     "status",
+    "sweep",
+    "ui",
 ]

@@ -1,7 +1,11 @@
 """The public benchmarks that a spec can name, and where their files come from."""
 
+import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from methods.errors import InputError, unknown
 
 OFFICIAL, PILOT, CODA, CUSTOM, HELD_OUT = "official", "pilot", "coda", "custom", "held out"
 DOMAINS = ("clipart", "infograph", "painting", "quickdraw", "real", "sketch")
@@ -206,3 +210,18 @@ _ALL = (
 )
 
 BENCHMARKS = {benchmark.name: benchmark for benchmark in _ALL}
+
+
+def dataset_name(typed: str, known: Collection[str], kind: str = "dataset") -> str:
+    """The one known name that this spells, as papers do: CIFAR-100, ImageNet_R, Stanford Cars."""
+    if typed in known:
+        return typed
+    titles = {name: benchmark.title for name, benchmark in BENCHMARKS.items()}
+    same = [name for name in known if _bare(typed) in (_bare(name), _bare(titles.get(name, name)))]
+    if len(same) != 1:
+        raise InputError(unknown(kind, typed, known))
+    return same[0]
+
+
+def _bare(name: str) -> str:
+    return re.sub("[-_ ]", "", name.lower())

@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from methods.data.benchmarks import BENCHMARKS, Benchmark
+from methods.data.benchmarks import BENCHMARKS, Benchmark, dataset_name
 from methods.data.root import MissingData, locate
-from methods.errors import InputError, unknown
+from methods.errors import InputError
 
 
 class DatasetStatus(NamedTuple):
@@ -75,9 +75,9 @@ def check_dataset(
     builtin = dataset if isinstance(dataset, str) and dataset in BUILT_IN else None
     path = None if builtin else Path(dataset).expanduser()
     if path and not path.exists() and path.name == dataset:
-        raise InputError(f"no such folder, and an {unknown('dataset', dataset, BUILT_IN)}")
+        builtin, path = dataset_name(path.name, BUILT_IN, "folder or dataset"), None
     source = Source(
-        name=str(dataset),
+        name=builtin or str(dataset),
         builtin=builtin,
         path=path,
         image_column=image_column,
@@ -98,9 +98,7 @@ def _status(benchmark: Benchmark) -> DatasetStatus:
 
 
 def _benchmark(name: str) -> Benchmark:
-    if name not in BENCHMARKS:
-        raise InputError(unknown("benchmark", name, BENCHMARKS))
-    return BENCHMARKS[name]
+    return BENCHMARKS[dataset_name(name, BENCHMARKS, "benchmark")]
 
 
 def _say(line: str) -> None:

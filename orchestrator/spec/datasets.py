@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
+from methods.data.benchmarks import dataset_name
 from methods.data.source import BUILT_IN, Selection, Source
-from methods.errors import unknown
+from methods.errors import InputError, unknown
 from orchestrator.spec.document import Document, Location
 
 
@@ -27,12 +28,19 @@ def sources(
             if entry.path:
                 given["path"] = (document.path.parent / Path(entry.path).expanduser()).resolve()
                 given["profile"] = at[-1] if at else None
-            elif entry.builtin and entry.builtin not in BUILT_IN:
-                message = unknown("built-in dataset", entry.builtin, BUILT_IN)
-                raise document.error((*location, "builtin"), message)
-            elif not entry.builtin:  # it narrows the dataset that has this name
-                if name not in found or {"path", "builtin"} & entry.model_fields_set:
+            elif entry.builtin:
+                try:
+                    given["builtin"] = dataset_name(entry.builtin, BUILT_IN, "built-in dataset")
+                except InputError as error:
+                    raise document.error((*location, "builtin"), str(error)) from None
+            else:  # it narrows the dataset that has this name
+                if {"path", "builtin"} & entry.model_fields_set:
                     raise document.error(location, "give a path, or a builtin")
+                if name not in found:
+                    message = (
+                        f"it has no path or builtin, and is an {unknown('dataset', name, found)}"
+                    )
+                    raise document.error(location, message)
                 given = found[name].model_dump() | given
             source = found[name] = Source.model_validate(given)
             if source.classes_per_domain and source.builtin != "domainnet":

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 from methods.backbones.weights import RESNETS, VIT_IMAGE_SIZE, family
 from methods.cell import Cell
+from methods.data.benchmarks import dataset_name
 from methods.data.source import Source
 from methods.data.tasks import Scenario
-from methods.errors import unknown
+from methods.errors import InputError, unknown
 from methods.options import Family, Options
 from methods.registry import METHODS, learner_class
 from orchestrator.spec.document import Document, Location
@@ -72,13 +73,13 @@ class Grid:
             return [validated(learner.Options, recipe | c, document, locate) for c in combinations]
 
         for given in _combinations(self.settings):
-            if given["dataset"] not in datasets:
-                message = unknown("dataset", given["dataset"], datasets)
-                raise document.error(self.locate("dataset"), f"{message} (see `datasets:`)")
+            try:
+                given["dataset"] = datasets[dataset_name(given["dataset"], datasets)]
+            except InputError as error:
+                raise document.error(self.locate("dataset"), f"{error} (see `datasets:`)") from None
             if (given["tasks"] is None) == (given["increment"] is None):
                 raise document.error(self.locate("tasks"), "give one of tasks and increment")
             scenario = Scenario(**{key: given.pop(key) for key in Scenario.model_fields})
-            given["dataset"] = datasets[given["dataset"]]
             if given["order_seed"] is None:
                 given["order_seed"] = given["seed"]
             backbone, source = given["backbone"], given["dataset"]

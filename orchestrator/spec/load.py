@@ -14,7 +14,8 @@ from orchestrator.spec.models import Experiment, Figure, Profile, SpecFile, Tabl
 from orchestrator.spec.own import register_own_methods
 
 MAX_CELLS = 100_000
-RESERVED_NAMES = ("cells", "mlflow.db", "readme.md")  # in a results folder
+# What a results folder holds besides the folders of specs.
+RESERVED = ("cells", "sweeps", "artifacts", "mlflow.db", "mlflow-experiment.json", "readme.md")
 
 Overlays = dict[Location, Profile]
 
@@ -57,6 +58,8 @@ def load_spec(path: Path, profile: str | None = None) -> Spec:
     document = Document(path)
     if not isinstance(document.data, dict):
         raise document.error((), "a spec is keys with values, one of them experiments")
+    if "sweep" in document.data:
+        raise document.error(("sweep",), "a file with this key is for `orch sweep`")
     register_own_methods(document)
     file = validated(SpecFile, {"name": path.stem} | document.data, document, lambda at: at)
     _check_names(document, file)
@@ -93,7 +96,7 @@ def _check_names(document: Document, file: SpecFile) -> None:
     """In every profile, chosen or not."""
     if not file.experiments:
         raise document.error(("experiments",), "the spec has no experiment")
-    if file.name.lower() in RESERVED_NAMES:
+    if file.name.lower() in RESERVED:
         raise document.error(("name",), f'the results folder needs "{file.name}" for itself')
     overlays: Overlays = {(): file, **{("profiles", k): v for k, v in file.profiles.items()}}
     for at, overlay in overlays.items():

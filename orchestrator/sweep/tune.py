@@ -18,6 +18,7 @@ from orchestrator.sweep.search import Search
 from orchestrator.sweep.worker import work
 
 ENVIRONMENT = {
+    "RAY_AIR_NEW_OUTPUT": "0",  # its banner ignores `verbose`, and goes to standard output
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",  # else Ctrl-C would look like the end of the search

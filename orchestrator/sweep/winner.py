@@ -6,6 +6,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 from ruamel.yaml import YAML
 
+from methods.data.benchmarks import dataset_name
 from methods.own import OwnFile
 from methods.registry import IN_A_FILE, METHODS
 from orchestrator.spec.datasets import DatasetEntry
@@ -23,6 +24,7 @@ def winner_spec(sweep: Sweep, winner: Trial) -> str:
     options = {key: axis.values[0] for key, axis in sweep.options(winner.options).items()}
     # A list alone would be read as an axis, or refused if it is empty.
     options = {key: [value] if isinstance(value, list) else value for key, value in options.items()}
+    experiment["dataset"] = dataset_name(experiment["dataset"], sweep.datasets)
     source = sweep.datasets[experiment["dataset"]]
     spec: dict[str, Any] = {
         "name": sweep.spec.folder_name.encode()[:95].decode(errors="ignore") + "-best",

@@ -44,6 +44,11 @@ def test_stray_files_and_upper_case_change_nothing(data, copy):
     assert opened(copy).digest == opened(data).digest
 
 
+def test_files_and_folders_may_have_any_name(data, copy):
+    (copy / "train/class00/000.png").rename(copy / "train/class00/000 \u9ce5 \u00e9.JPG")
+    assert opened(copy.rename(copy.with_name("donn\u00e9es [1]"))).digest == opened(data).digest
+
+
 def test_a_class_name_is_the_same_in_either_unicode_form(copy):
     (copy / "train/class00").rename(copy / "train/caf\u00e9")
     (copy / "test/class00").rename(copy / "test/cafe\u0301")

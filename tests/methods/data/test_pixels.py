@@ -21,6 +21,8 @@ TURNED[0x0112] = 6
     [
         pytest.param(encoded(GREY), GREY, id="greyscale"),
         pytest.param(encoded(COLOUR.convert("CMYK"), "TIFF"), COLOUR, id="CMYK"),
+        pytest.param(encoded(GREY.convert("LA")), GREY, id="greyscale with alpha"),
+        pytest.param(encoded(GREY.convert("P"), "GIF"), GREY, id="palette"),
         pytest.param(encoded(COLOUR.convert("RGBA")), COLOUR, id="opaque alpha"),
         pytest.param(encoded(Image.new("RGBA", (3, 2))), Image.new("L", (3, 2), 255), id="clear"),
         pytest.param(encoded(COLOUR.rotate(90, expand=True), exif=TURNED), COLOUR, id="EXIF"),
@@ -29,6 +31,11 @@ TURNED[0x0112] = 6
 )
 def test_an_image_decodes_as_a_viewer_shows_it(content, shown):
     assert np.array_equal(decode(Example(0, "", None, lambda: content)), shown.convert("RGB"))
+
+
+def test_a_cmyk_jpeg_is_not_inverted():
+    content = encoded(COLOUR.convert("CMYK"), "JPEG", quality=100)
+    assert np.allclose(decode(Example(0, "", None, lambda: content)), COLOUR, atol=4)
 
 
 @pytest.mark.parametrize("content", [b"", b"<html>", encoded(COLOUR, "JPEG")[:-40]])

@@ -12,8 +12,8 @@ from typer.testing import CliRunner
 import orch
 from methods.data.benchmarks import DOMAINS, Download
 from methods.errors import InputError
+from orch import check_dataset, download_dataset, import_dataset, list_datasets
 from orchestrator.cli import app
-from orchestrator.data.verbs import check_dataset, download_dataset, import_dataset, list_datasets
 from tests import replicas
 from tests.replicas import SIZES, alter, write
 from tests.toys import TOY_VIT
@@ -212,9 +212,10 @@ def test_the_command_lists_imports_and_refuses(tmp_path):
     replicas.cars(tmp_path)
     invoke = CliRunner().invoke
     assert invoke(app, ["data", "import", "cars", str(tmp_path / "stanford_cars")]).exit_code == 0
+    assert invoke(app, ["data", "check", "Stanford Cars"]).stdout.startswith("cars  ")
     lines = invoke(app, ["data"]).stdout.splitlines()
     assert "cars             3 classes, 15 training and 6 test images (custom split)" in lines
     assert "cub              200 classes, missing: orch data download cub" in lines
-    for name, message in (("omnibenchmark", "omnibenchmark.zip"), ("cifar-100", '"cifar100"?')):
+    for name, message in (("OmniBenchmark", "omnibenchmark.zip"), ("cifra100", '"cifar100"?')):
         result = invoke(app, ["data", "download", name])
         assert (result.exit_code, message in result.stderr) == (2, True)

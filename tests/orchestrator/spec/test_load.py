@@ -73,6 +73,31 @@ def test_ids_need_no_data_and_ignore_names_and_spelling(spec):
     assert ids(spec(spelled, data=Path("/nowhere"))) == plain
 
 
+def test_methods_and_benchmarks_go_by_their_papers_names(spec):
+    plain = ids(spec("a: {method: [coda_prompt, ds_al], dataset: [cifar100, imagenet-r, cars]}"))
+    spelled = "a: {method: [CODA-Prompt, DS-AL], dataset: [CIFAR-100, ImageNet_R, Stanford Cars]}"
+    assert ids(spec(spelled)) == plain
+    assert len(set(plain)) == 6
+
+
+def test_a_spelling_never_takes_a_benchmark_for_the_users_own_data(spec):
+    def cell(dataset):
+        more = "profiles: {p: {datasets: {CUB: {path: mine}, few: {builtin: CUB-200-2011}}}}"
+        return cells(spec(f"main: {{method: god, dataset: {dataset}}}", more), "p")[0]
+
+    assert [cell(name).dataset.builtin for name in ("CUB", "cub", "few")] == [None, "cub", "cub"]
+    with pytest.raises(InputError, match='unknown dataset "Cub"'):
+        cell("Cub")
+
+
+@pytest.mark.parametrize("name", ["cells", "Sweeps", "mlflow.db", "../up"])
+def test_a_specs_folder_cannot_be_one_that_is_not_its_own(name, spec):
+    path = spec("main: {method: god}")
+    path.write_text(path.read_text().replace("name: toy", f"name: {name}"))
+    with pytest.raises(InputError, match=r":1: name: (the results folder needs|should be usable)"):
+        load_spec(path)
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_spec_saved_on_windows_reads_the_same(encoding, spec):
     path = spec("main: {method: god}  # café")
@@ -135,6 +160,16 @@ def test_an_alias_bomb_is_refused(spec):
     bomb = ["x-0: &a0 [1]", *(f"x-{n}: &a{n} [{f'*a{n - 1},' * 9}]" for n in range(1, 20))]
     with pytest.raises(InputError, match="aliases expand"):
         load_spec(spec("main: {method: god}", "\n".join(bomb)))
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [("#" * 1_000_000, "1,000,000 bytes at most"), ("x-a: " + "[" * 600, "not valid YAML")],
+    ids=["long", "deep"],
+)
+def test_a_huge_file_is_refused(more, message, spec):
+    with pytest.raises(InputError, match=message):
+        load_spec(spec("main: {method: god}", more))
 
 
 @given(

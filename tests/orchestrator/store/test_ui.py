@@ -8,8 +8,7 @@ import psutil
 import pytest
 from mlflow import MlflowClient
 
-from orch import InputError
-from orchestrator.sweep.api import ui
+from orch import InputError, ui
 
 
 def test_a_folder_without_results_is_refused(results):

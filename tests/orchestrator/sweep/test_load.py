@@ -3,10 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from orch import InputError
+from orch import InputError, sweep
 from orchestrator.spec.load import load_spec
 from orchestrator.store.sweeps import Trial
-from orchestrator.sweep.api import sweep
 from orchestrator.sweep.draws import planned
 from orchestrator.sweep.load import load_sweep
 from orchestrator.sweep.winner import winner_spec
@@ -61,6 +60,11 @@ def test_an_ordinary_spec_is_sent_to_orch_run(spec):
         load_sweep(spec("main: {method: god}"))
 
 
+def test_a_sweep_is_sent_to_orch_sweep(sweep_file):
+    with pytest.raises(InputError, match=r":10: sweep: a file with this key is for `orch sweep`"):
+        load_spec(sweep_file(TWO))
+
+
 @pytest.mark.parametrize("profile", [None, "smoke"])
 def test_the_bundled_sweep_searches_width_margin_and_alpha(profile):
     loaded = load_sweep(BUNDLED, profile)
@@ -73,6 +77,7 @@ def test_the_bundled_sweep_searches_width_margin_and_alpha(profile):
 def test_the_winners_spec_has_the_trials_cells_but_for_the_test_images(sweep_file, tmp_path):
     options = "lr: {loguniform: [1e-6, 1e-5]}, drops: [[0.5, 0.7], []], epochs: [1, 2]"
     more = "search: random\n  samples: 8\n  seed: [1, 2]\n  increment: 4\n  resources: {cpus: 1}"
+    more += "\n  dataset: TOY"
     loaded = load_sweep(sweep_file(options, more, method="lwf"))
     draws = planned(loaded.space, loaded.strategy)
     assert {len(draw["drops"]) for draw in draws} == {0, 2}

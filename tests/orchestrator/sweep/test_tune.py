@@ -36,7 +36,7 @@ class Mortal(GOD):
 
 @pytest.mark.acceptance
 def test_a_killed_sweep_ends_as_an_unbroken_one_and_trains_nothing_twice(
-    sweep_file, results, tmp_path
+    sweep_file, results, tmp_path, capfd
 ):
     (tmp_path / "mortal.py").write_text(METHOD)
     path = sweep_file("lr: [0.05, 1e-6, 0.1, 2e-6], top_k: [1, 3]", ASHA, method="mortal.py:Mortal")
@@ -67,6 +67,7 @@ def test_a_killed_sweep_ends_as_an_unbroken_one_and_trains_nothing_twice(
 
     resumed = sweep(path, results=results, workers=1)
     assert (resumed.trained, resumed.failed) == ([5, 6, 7, 8], {})
+    assert capfd.readouterr().out == ""  # it is for the table of trials
     assert standings(resumed) == standings(unbroken)
     assert Counter((tmp_path / "learned").read_text().split()) == once + Counter({"0.1": 2})
     assert len(runs_in(results)) == 1 + 8
