@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, Literal
 
+from methods.backbones.weights import family
 from methods.data.source import Source
 from methods.data.tasks import Scenario
 from methods.hashing import digest
@@ -59,8 +60,15 @@ class Cell:
             "precision": self.precision,
         }
 
+    @property
+    def recipe(self) -> dict[str, Any]:
+        """The method's defaults for this backbone and dataset, where they are not the fields'."""
+        return self.options.recipe(family(self.backbone), str(self.dataset.builtin))
+
     def __str__(self) -> str:
-        changed = self.options.model_dump(exclude_defaults=True).items()
+        declared = type(self.options).model_fields.items()
+        usual = {key: each.default for key, each in declared} | self.recipe
+        changed = [(key, value) for key, value in self.options if value != usual[key]]
         words = [self.method, self.dataset.name, str(self.scenario), f"seed={self.seed}"]
         return " ".join(words + [f"{key}={value}" for key, value in changed])
 

@@ -5,7 +5,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from methods.backbones.weights import family
 from methods.cell import Cell
 from methods.data.source import Source
 from methods.data.tasks import Scenario
@@ -78,9 +77,7 @@ class Claim(NamedTuple):
 
     def options(self, cell: Cell) -> Options:
         """The method's defaults for the cell's data and backbone, under the paper's changes."""
-        model = learner_class(cell.method).Options
-        recipe = model.recipe(family(cell.backbone), str(cell.dataset.builtin))
-        return model.model_validate(recipe | self.protocol.params)
+        return cell.options.model_validate(cell.recipe | self.protocol.params)
 
     def covers(self, cell: Cell, readout: str, result: Result) -> bool:
         """Whether the cell followed the protocol, on the whole benchmark. Seeds are free."""
