@@ -3,6 +3,8 @@
 import os
 import resource
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -146,3 +148,24 @@ def test_a_kept_model_holds_the_learner_and_no_pretrained_weights(spec, results)
 def test_a_request_that_this_machine_cannot_meet_is_refused(asked, spec, results):
     with pytest.raises(orch.InputError, match=r"13: experiments.main.resources: no machine"):
         orch.run(spec(f"main: {{method: simplecil, resources: {asked}}}"), results=results)
+
+
+@slow
+def test_the_slurm_script_stops_the_run_and_then_requeues(spec, results, tmp_path):
+    """With a stand-in for scontrol, and Slurm's warning sent by hand."""
+    path, scontrol = spec(SLOW), tmp_path / "scontrol"
+    scontrol.write_text('#!/bin/sh\necho "$@" > "$0.asked"\n')
+    scontrol.chmod(0o755)
+    path.with_name("hold").touch()
+    folders = f"{tmp_path}:{Path(sys.executable).parent}:{os.environ['PATH']}"
+    job = subprocess.Popen(
+        ["bash", "docs/orch.sbatch", path, "--results", results],
+        env=os.environ | {"PATH": folders, "SLURM_JOB_ID": "7"},
+    )
+    wait_until(path.with_name("held").exists, job)
+    children = processes.family(job)
+    job.send_signal(signal.SIGUSR1)
+    job.wait(60)
+    assert scontrol.with_suffix(".asked").read_text() == "requeue 7\n"
+    wait_until(lambda: not alive(children), seconds=20)
+    assert "stopped after" in str(orch.status(path, results=results))
