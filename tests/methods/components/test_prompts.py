@@ -6,10 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from methods.backbones.backbone import Shape
+from methods.backbones.vit import ViT
 from methods.components.prompts import vote
 from methods.conformance.toy import run, write_patterns
 from methods.errors import InputError
 from methods.registry import learner_class
+from tests.methods.lessons import scores_of, taught
 from tests.toys import toy_cell
 
 
@@ -22,6 +24,43 @@ def test_a_vote_of_one_image_is_its_own_choice(seed, top_k):
 def test_the_vote_counts_choices_and_not_their_strength():
     similarity = torch.tensor([[9.0, 0, 0], [0, 0, 0.1], [0, 0, 0.1]])
     assert vote(similarity, 1).tolist() == [[2]] * 3
+
+
+def test_a_tied_vote_goes_to_the_first_keys():
+    assert vote(torch.eye(10)[[9, 7, 2, 4]], 1).tolist() == [[2]] * 4
+
+
+def test_the_three_methods_share_the_test_queries(data, cold_cache, monkeypatch):
+    first, *others = (taught(toy_cell(m, data), 1) for m in ("l2p", "dualprompt", "coda_prompt"))
+    queried, features = [], ViT.features
+
+    def counted(vit, x, start):
+        queried.append(len(x))
+        return features(vit, x, start)
+
+    monkeypatch.setattr(ViT, "features", counted)
+    for learner, stream in (first, *others, first):
+        for test in stream.tests:
+            scores_of(learner, test.images)
+    assert sum(queried) == 8 * 6
+
+
+@pytest.mark.parametrize(
+    ("method", "cifar100", "imagenet_r"),
+    [
+        ("l2p", (5, 16, 0.001875), (10, 32, 0.001875)),
+        ("dualprompt", (5, 24, 0.001), (10, 24, 0.001)),
+        ("coda_prompt", (20, 128, 0.001), (50, 128, 0.001)),
+        ("lae", (5, 24, 0.0028125), (50, 24, 0.00046875)),
+        ("lora_drs", (20, 128, 0.0005), (50, 128, 0.0005)),
+        ("sd_lora", (20, 128, 0.008), (20, 128, 0.01)),
+    ],
+)
+def test_epochs_batch_size_and_lr_are_the_released_ones(method, cifar100, imagenet_r):
+    kind = learner_class(method).Options
+    for dataset, released in (("cifar100", cifar100), ("imagenet-r", imagenet_r)):
+        options = kind(**kind.recipe("vit", dataset))
+        assert (options.epochs, options.batch_size, options.lr) == released
 
 
 @pytest.mark.parametrize("method", ["l2p", "dualprompt"])
