@@ -12,8 +12,8 @@ from torch import Tensor, nn
 
 from methods.backbones.backbone import Shape
 from methods.backbones.resnet import ResNet
+from methods.components.drift import exemplar_drift
 from methods.components.exemplars import ExemplarOptions, Limit, remember
-from methods.components.geometry import prototypes
 from methods.components.voting import READOUTS, expert_scores, fit, separation, vote
 from methods.data.images import Images
 from methods.data.views import Augmentation
@@ -199,10 +199,7 @@ class Ensemble(Learner[OptionsT]):
         old_classes = range(expert.classes.start, task.classes.start)
         means = expert.means[:, : len(old_classes)]
         if self.options.exemplars:
-            (known,) = torch.where(self.memory.labels >= old_classes.start)
-            images = self.memory.joined(task).images.subset(known.cpu().numpy())
-            drift = Frozen(expert.network)(images) - Frozen(old)(images)
-            means += prototypes(drift, self.memory.labels[known], old_classes)
+            means += exemplar_drift(self.memory, task, old_classes, expert.network, old)
         else:
             for own, options in zip(means, self.variants, strict=True):
                 own.copy_(self.realigned(own, before, after, options))

@@ -33,7 +33,7 @@ def test_a_constant_drift_moves_every_mean_by_it_even_under_a_zero_matrix():
 def test_a_mean_follows_the_images_that_are_near_it_under_the_matrix():
     before, efm = torch.tensor([[0.0, 9], [1, 0]]), torch.tensor([1.0, 0]).diag()
     drift = prototype_drift(torch.zeros(1, 2), before, before + torch.eye(2), efm, bandwidth=0.5)
-    assert_close(drift[0], torch.tensor([2.0, 0]).softmax(0))  # nearness 1 and 0, over 2σ²
+    assert_close(drift[0], torch.tensor([2.0, 0]).softmax(0))  # nearness 1 and 0, over 2 * 0.5²
 
 
 @given(st.integers(1, 90), st.integers(1, 20), st.integers(1, 64))
