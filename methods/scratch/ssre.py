@@ -32,8 +32,9 @@ class SSREOptions(WeightedOptions):
     drops: tuple[Fraction, ...] = (0.75,)
     weight_decay: NonNegative = 5e-4
     distillation_weight: NonNegative = 1.0
-    similarity_gradient: bool = False
-    """Whether the gradient flows through an image's weights, as in the authors' code."""
+    similarity_gradient: bool = True
+    """Whether the gradient flows through an image's weights, as in the authors' code and not in
+    PyCIL's."""
 
     def first_stage(self, stage: Stage) -> Stage:
         return stage._replace(
@@ -42,6 +43,22 @@ class SSREOptions(WeightedOptions):
             lr=1e-3,
             drops=(45 / 101, 90 / 101),
         )
+
+
+@torch.no_grad()
+def fold_batch_norms(backbone: ResNet) -> None:
+    """Move the scale of the blocks' batch norms into their kernels, leaving each only a shift.
+
+    A side branch then adds to the normalised output, so its steps are not scaled by channel.
+    """
+    for block in backbone.blocks:
+        for conv, norm in ((block.conv1, block.bn1), (block.conv2, block.bn2)):
+            scale = norm.weight / (norm.running_var + norm.eps).sqrt()
+            conv.weight *= scale[:, None, None, None]
+            norm.bias -= scale * norm.running_mean
+            norm.weight.fill_(1)
+            norm.running_mean.zero_()
+            norm.running_var.fill_(1 - norm.eps)
 
 
 @contextmanager
@@ -90,6 +107,7 @@ class SSRE(PrototypeReplay[SSREOptions]):
         stage, loss = self.options.stage(task), partial(self.loss, old)
         if old is None:
             train(task, stage, self.trainable(), loss)
+            fold_batch_norms(self.backbone)
             return
         self.backbone.requires_grad_(False).eval()
         with side_branches(self.backbone) as kernels:

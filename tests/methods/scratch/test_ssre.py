@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 
 from methods.backbones.resnet import ResNet
-from methods.scratch.ssre import side_branches
+from methods.scratch.ssre import fold_batch_norms, side_branches
 from methods.training.frozen import teacher
 from tests.methods.lessons import taught, teach
 from tests.toys import toy_cell
@@ -29,6 +29,25 @@ def test_neither_adding_branches_nor_merging_them_changes_the_features():
         expanded = backbone(images)
     assert (expanded - before).norm() > 0.05 * before.norm()
     assert (backbone(images) - expanded).norm() < 1e-5 * expanded.norm()
+
+
+@torch.no_grad()
+def test_folding_batch_norms_keeps_the_features():
+    torch.manual_seed(0)
+    backbone, images = ResNet("resnet32", 16), torch.rand(4, 3, 16, 16)
+    for block in backbone.blocks:
+        block.bn1.weight.normal_()
+    backbone(images)  # moves the running statistics
+    before = backbone.eval()(images)
+    fold_batch_norms(backbone)
+    assert (backbone(images) - before).norm() < 1e-5 * before.norm()
+
+
+def test_after_task_1_no_batch_norm_scales_a_side_branch(lesson):
+    for block in lesson[0].backbone.blocks:
+        for norm in (block.bn1, block.bn2):
+            x = torch.randn(1, norm.num_features, 1, 1)
+            assert torch.allclose(norm(x) - norm(0 * x), x, atol=1e-5)
 
 
 def test_a_later_task_changes_only_the_centres_of_the_blocks_kernels(lesson):
