@@ -14,7 +14,7 @@ from methods.components.drift import exemplar_drift
 from methods.components.exemplars import ExemplarOptions, Limit, remember
 from methods.components.geometry import prototypes
 from methods.components.heads import GrowingHead, linear
-from methods.data.images import Images
+from methods.data.images import Images, in_batches
 from methods.data.views import Augmentation
 from methods.learner import Context, Learner, Scores
 from methods.options import Count, Fraction, NonNegative, Positive
@@ -42,6 +42,9 @@ class PrototypeOptions(ExemplarOptions, ScratchOptions, AdamOptions):
     """Passes over task 1, in place of those that follow from `epochs`."""
     first_lr: Positive | None = None
     """The learning rate at the start of task 1, in place of the method's own."""
+    augmented_statistics: bool = True
+    """Whether what is stored of a task comes from one augmented view of each image, as in the
+    authors' code, or from the test view."""
     exemplars: Limit = 0
     """Images kept in all. They are never trained on: their drift moves the stored means."""
 
@@ -122,11 +125,19 @@ class PrototypeReplay(Learner[OptionsT]):
         """How far the old means are thought to have moved, with no exemplars to tell."""
         return 0.0
 
+    def task_features(self, task: Task, network: ResNet) -> Tensor:
+        """For the statistics. Every network is shown the same views."""
+        if not self.options.augmented_statistics:
+            return Frozen(network)(task.images)
+        stage, random = self.options.stage(task), task.random.numpy("statistics")
+        batches = in_batches(np.arange(len(task.images)), stage.batch_size)
+        return torch.cat([network(training_views(task, stage, each, random)) for each in batches])
+
     def learn(self, task: Task) -> None:
         old = teacher(self.backbone) if task.index else None
         self.fit(task, old)
         with evaluating(self):
-            features = Frozen(self.backbone)(task.images)
+            features = self.task_features(task, self.backbone)
             if old is not None:
                 past = range(task.classes.start)
                 self.means[past] += (
@@ -162,8 +173,6 @@ class PrototypeReplay(Learner[OptionsT]):
     def extra_rows(self, task: Task, count: int) -> tuple[Callable[[Tensor], Tensor], list[Tensor]]:
         """Logits that serve one task and are then dropped, and their parameters."""
         generator = task.random.torch("extra rows")
-        layer = linear(
-            self.backbone.width, max(1, count), generator, "pytorch"
-        )  # none may be empty
-        layer.to(self.means.device)
+        rows = max(1, count)  # a layer may not be empty
+        layer = linear(self.backbone.width, rows, generator, "pytorch").to(self.means.device)
         return lambda features: layer(features)[:, :count], list(layer.parameters())

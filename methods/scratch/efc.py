@@ -17,7 +17,6 @@ from methods.data.transfer import to_device
 from methods.data.views import Augmentation
 from methods.learner import Context
 from methods.options import Count, NonNegative, Positive
-from methods.training.frozen import Frozen
 from methods.training.loop import minimise, train
 from methods.training.stage import Schedule, Stage
 from methods.training.task import Task
@@ -169,7 +168,7 @@ class EFC(PrototypeReplay[EFCOptions]):
         train(task, self.options.stage(task), [*self.trainable(), *rows], loss)
 
     def drift(self, task: Task, old: ResNet, features: Tensor) -> Tensor:
-        means, before = self.means[: task.classes.start], Frozen(old)(task.images)
+        means, before = self.means[: task.classes.start], self.task_features(task, old)
         return prototype_drift(means, before, features, self.efm, self.options.drift_bandwidth)
 
     def describe(self, task: Task, features: Tensor) -> None:

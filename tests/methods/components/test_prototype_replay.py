@@ -53,12 +53,24 @@ def test_the_first_tasks_settings_leave_later_tasks_alone():
 
 
 def test_without_exemplars_a_mean_is_stored_once(data):
-    learner, stream = taught(toy_cell("il2a", data, options=SHORT), tasks=1)
+    options = SHORT | {"augmented_statistics": False}
+    learner, stream = taught(toy_cell("il2a", data, options=options), tasks=1)
     _, images, labels = stream.train(0)
     mean = Frozen(learner.backbone)(images)[labels == 1].mean(dim=0)
     assert_close(teach(learner, stream, 1).means[1], mean)
     assert len(learner.memory) == 0
     assert learner.options.footnotes() == []
+
+
+@torch.no_grad()
+def test_statistics_see_the_same_augmented_views_through_any_network(data):
+    learner, stream = taught(toy_cell("efc", data), tasks=0)
+    task, network = task_of(learner, stream), learner.backbone
+    features, plain = learner.task_features(task, network), Frozen(network)(task.images)
+    assert torch.equal(learner.task_features(task, teacher(network)), features)
+    assert not torch.allclose(features, plain, rtol=0.01)
+    unaugmented = learner.task_features(task_of(learner, stream, augment=False), network)
+    assert_close(unaugmented, plain, rtol=1e-4, atol=1e-3)
 
 
 @pytest.mark.parametrize("method", ["il2a", "efc"])

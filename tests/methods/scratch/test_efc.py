@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from methods.scratch.efc import empirical_feature_matrix, mixed_batch, prototype_drift
-from methods.training.frozen import Frozen, teacher
-from tests.methods.lessons import taught, teach
+from methods.training.frozen import teacher
+from tests.methods.lessons import task_of, taught, teach
 from tests.toys import toy_cell
 
 
@@ -58,7 +58,7 @@ def test_what_a_later_task_replays_trains_and_stores(data):
         steps.append(batches)
         return loss(old, *batches)
 
-    learner.loss = noted
+    learner.loss, task = noted, task_of(learner, stream)
     after = teach(learner, stream, 1).state_dict()
 
     # Step 1 replays only prototypes; later ones also the start of the batch before.
@@ -73,7 +73,7 @@ def test_what_a_later_task_replays_trains_and_stores(data):
     assert not same & {"backbone.stem.0.weight", "head.parts.0.weight"}
 
     # The means drift under the old matrix, which is then replaced; covariances stay.
-    features = [Frozen(net)(stream.train(1).images) for net in (old, learner.backbone)]
+    features = [learner.task_features(task, net).detach() for net in (old, learner.backbone)]
     means = before["means"][:3]
     assert_close(after["means"][:3], means + prototype_drift(means, *features, before["efm"], 0.2))
     assert_close(after["efm"], empirical_feature_matrix(features[1], learner.head.weight(2)))
