@@ -117,7 +117,8 @@ class LoRADRS(Learner[LoRADRSOptions]):
     def learn(self, task: Task) -> None:
         t, vit, options = task.index, self.context.vit, self.options
         lora, old = self.loras.each[t], self.prototypes[: task.classes.start]
-        head = linear(vit.width, len(task.classes), task.random.torch("head"), "pytorch").to(old)
+        head = linear(vit.width, len(task.classes), task.random.torch("head"), "pytorch")
+        head.to(old.device)
         weights, hooks = None, Hooks()
         if t:
             hooks["step"] = partial(projected_step, lora, self.drift_resistant_space(task))
