@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from methods.backbones.vit import ViT
+from methods.registry import learner_class
 from tests.methods.lessons import taught, teach
 from tests.toys import TOY_VIT, toy_cell, write_folder
 
@@ -24,6 +25,23 @@ def test_the_shared_cache_gets_only_pretrained_features(tuning, data, cold_cache
     _, images, _ = stream.train(0)
     expected = ViT(TOY_VIT, 32)(images.plain(slice(None)))
     torch.testing.assert_close(learner.context.pretrained(images), expected, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("method", "dataset", "published"),
+    [
+        ("aper", "cifar100", (20, 48, 0.01, 5e-4)),
+        ("aper", "imagenet-r", (10, 16, 0.05, 5e-3)),
+        ("ease", "cifar100", (20, 48, 0.025, 5e-4)),
+        ("ease", "imagenet-r", (20, 16, 0.05, 5e-3)),
+        ("ranpac", "cifar100", (20, 48, 0.01, 5e-4)),
+        ("ranpac", "imagenet-r", (20, 48, 0.01, 5e-4)),
+    ],
+)
+def test_the_defaults_are_those_of_the_released_code(method, dataset, published):
+    kind = learner_class(method).Options
+    options = kind(**kind.recipe("vit", dataset))
+    assert (options.epochs, options.batch_size, options.lr, options.weight_decay) == published
 
 
 @pytest.mark.acceptance
