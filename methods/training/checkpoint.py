@@ -24,6 +24,7 @@ from methods.training.record import Record
 from methods.training.task import Stages
 
 SECONDS = 20  # less work than this is not worth a checkpoint
+WRITING_SHARE = 0.05  # of the time; to keep to it, a large state waits up to three times as long
 
 Records = dict[str, Record]  # by cell id
 State = dict[str, Tensor]
@@ -56,12 +57,13 @@ class Checkpoints:
             learner.restore(state, int(about["number"]))
             self.records = _RECORDS.validate_json(about["records"])
         self._task_saved = self.saved = time.monotonic()
+        self.interval: float = SECONDS
 
     def stages(self) -> Stages:
         return _ResumableStages(self)
 
     def end_task(self) -> None:
-        done, due = self.learner.tasks_done, time.monotonic() - self._task_saved >= SECONDS
+        done, due = self.learner.tasks_done, time.monotonic() - self._task_saved >= self.interval
         if self.folder and due and done < len(self.learner.context.task_sizes):
             records = _RECORDS.dump_json(self.records).decode()
             self.save("task", done, self.learner.state_dict(), records=records)
@@ -72,6 +74,7 @@ class Checkpoints:
 
     def save(self, kind: str, number: int, state: State, **about: str) -> None:
         assert self.folder
+        start = time.monotonic()
         with replacing(self.folder / f"{kind}-{number}") as partial:
             try:
                 save_file(
@@ -83,6 +86,7 @@ class Checkpoints:
         for path in earlier[1:]:
             path.unlink()
         self.saved = time.monotonic()
+        self.interval = min(max(SECONDS, (self.saved - start) / WRITING_SHARE), 3 * SECONDS)
 
     def newest(self, kind: str) -> tuple[State, dict[str, str]] | None:
         for _, path in self._files(kind):
@@ -131,7 +135,7 @@ class _ResumableStages(Stages):
 
     def end_epoch(self, optimizer: Optimizer, epoch: int, epochs: int, loss: float) -> None:
         checkpoints, learner = self._checkpoints, self._learner
-        if checkpoints.folder and time.monotonic() - checkpoints.saved >= SECONDS:
+        if checkpoints.folder and time.monotonic() - checkpoints.saved >= checkpoints.interval:
             state = {f"learner/{name}": each for name, each in learner.state_dict().items()}
             state |= self._outside(optimizer)
             for number, moments in optimizer.state_dict()["state"].items():
