@@ -18,7 +18,7 @@ experiments:
     params:
       all: {exemplars: 500}
     variants:
-      cifar100: {tasks: [10, 20, 50]}
+      cifar100: {tasks: [10, 20, 50], image_size: 32}
       tiny-imagenet: {dataset: tiny-imagenet, tasks: [10, 20], image_size: 64}
       imagenet-subset: {dataset: imagenet-subset, tasks: [10, 20], image_size: 224}
       domainnet-12: {dataset: domainnet-12, tasks: 12, image_size: 224}
@@ -29,6 +29,7 @@ experiments:
   warm_start:
     method: [il2a, pass, ssre, fetril, seed, fecam, proceed]
     backbone: resnet18
+    image_size: 32
     first_task: 50
     tasks: [6, 11]
   alpha:
