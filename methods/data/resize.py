@@ -29,7 +29,7 @@ def resize_and_crop(
         np.asarray(Image.fromarray(image).resize((w, h), kernel).crop((x, y, x + size, y + size)))
         for image, (h, w), (y, x) in zip(images, resized.tolist(), corners.tolist(), strict=True)
     ]
-    return torch.from_numpy(np.stack(views)).permute(0, 3, 1, 2)
+    return to_device(np.stack(views), device).permute(0, 3, 1, 2)
 
 
 def by_matrix_products(

@@ -133,7 +133,8 @@ class NCCIPM(Learner[NCCIPMOptions]):
         real = self.adapted.features(task.images)
         drawn, drawn_labels = self.replay(task.random.torch("replay"))
         features, labels = torch.cat([real, drawn]), torch.cat([task.labels, drawn_labels])
-        self.anchors[:seen] = simplex_etf(seen, options.output_dim, task.random.torch("anchors"))
+        anchors = simplex_etf(seen, options.output_dim, task.random.torch("anchors"))
+        self.anchors[:seen].copy_(anchors)
 
         def loss(positions: np.ndarray, random: np.random.Generator) -> Tensor:
             batch = to_device(positions, features.device)

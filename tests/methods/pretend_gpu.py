@@ -43,6 +43,8 @@ class PretendGPU(TorchFunctionMode):
         assert not (there and name in ("numpy", "__array__")), "numpy() needs cpu() first"
         assert not (there and kwargs.get("generator")), f"{name} has a CPU generator"
         masks = name in INDEXING and any(x.dtype == torch.bool for x in tensors[1:2])
+        if name == "__setitem__" and isinstance(args[2], float):
+            masks = False  # torch turns this into masked_fill_
         if self.in_a_step and any(map(self._holds, tensors)) and (name in WAITS or masks):
             ours = [frame for frame in traceback.extract_stack() if "/methods/" in frame.filename]
             self.waits.add(f"{name} at {ours[-2].filename}:{ours[-2].lineno}")

@@ -21,9 +21,9 @@ def run(results):
 @pytest.fixture
 def trainings(monkeypatch):
     """The cells of each training that this process runs."""
-    found, run_cells = [], worker.run_cells
+    found, build = [], worker.build_learner
     monkeypatch.setattr(
-        worker, "run_cells", lambda c, *more: found.append(c) or run_cells(c, *more)
+        worker, "build_learner", lambda c, *more: found.append(c) or build(c, *more)
     )
     return found
 
@@ -105,7 +105,7 @@ def test_changed_data_makes_a_cell_stale_until_it_is_redone(spec, run, results, 
     ("name", "value", "part"),
     [
         ("TRAINING_VERSION", -1, "training code"),
-        ("_method_digest", lambda method: "other", "method code"),
+        ("_code_digest", lambda method: "other", "method code"),
         ("weights_digest", lambda name: "other", "weights"),
     ],
 )

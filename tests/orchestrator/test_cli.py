@@ -92,7 +92,7 @@ def test_bad_usage_exits_2(spec, results):
 
 
 def test_methods_shows_options_defaults_and_source():
-    assert len(invoke("methods").stdout.splitlines()) == 3
+    assert len(invoke("methods").stdout.splitlines()) == 30
     shown = invoke("methods", "GOD").stdout
     assert all(part in shown for part in ("CVPR 2026", "margin: 0.4", "refined (headline)"))
 

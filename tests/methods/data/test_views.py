@@ -33,7 +33,7 @@ def test_plain_views_are_torchvisions_resize_and_centre_crop(shapes, size):
 def test_augmented_views_are_torchvisions_resized_crop_and_flip(shapes, size, seed):
     images, replay = noise(shapes), np.random.default_rng(seed)
     views = augmented_views(images, size, CPU, np.random.default_rng(seed))
-    corners, crops = random_crops(np.array(shapes), replay)
+    corners, crops = map(np.ndarray.tolist, random_crops(np.array(shapes), replay))
     flips = replay.random(len(images)) < 0.5
     for view, image, corner, crop, flip in zip(views, images, corners, crops, flips, strict=True):
         expected = functional.resized_crop(Image.fromarray(image), *corner, *crop, [size, size])
@@ -48,6 +48,7 @@ def test_the_gpus_batched_resize_is_pils_to_within_rounding(kernel, shapes, size
     resized = random.integers(size, 2 * size, (len(images), 2))
     corners = random.integers(resized - size + 1)
     views = by_matrix_products(images, resized, corners, size, kernel, device).cpu()
+    resized, corners = resized.tolist(), corners.tolist()
     for view, image, (height, width), corner in zip(views, images, resized, corners, strict=True):
         # Across, then down. Pillow 13 turns that round for tall images, which moves its clipping.
         across = Image.fromarray(image).resize((width, len(image)), kernel)
@@ -89,7 +90,9 @@ def test_resized_crops_of_a_batch_are_pils_to_within_rounding(seed):
     images = batch(4, 40)
     corners, crops = random_crops(np.full((4, 2), 40), np.random.default_rng(seed))
     views = crop_and_resize(images, corners, crops, 32)
-    for view, image, corner, crop in zip(views, images, corners, crops, strict=True):
+    for view, image, corner, crop in zip(
+        views, images, corners.tolist(), crops.tolist(), strict=True
+    ):
         expected = functional.resized_crop(functional.to_pil_image(image), *corner, *crop, [32, 32])
         assert (view.float() - functional.pil_to_tensor(expected)).abs().max() <= 2
 

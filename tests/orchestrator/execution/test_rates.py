@@ -16,8 +16,8 @@ def test_a_plan_scales_the_measured_rate_to_its_own_work(spec, results, cold_cac
     seconds = sum(done.state(done.cells[0]).result.record.seconds.values())
 
     longer = plan(
-        "main: {method: [god, finetune], seed: [1, 2], params: {all: {epochs: 30}}},"
-        "other: {method: god, image_size: 64}"
+        "main: {method: [god, finetune], seed: [1, 2], params: {all: {epochs: 30}}}\n"
+        "  other: {method: god, image_size: 64}"
     )
     known = sum(each.work for each in longer.trainings if each.cells[0].image_size != 64)
     assert longer.forecast == (pytest.approx(seconds * known / work), "cpu", 1)

@@ -131,7 +131,7 @@ def test_the_printed_table(rows_in, folder, expected):
     rows += [("god", readout) for readout in ("refined", "all", "coarse")]
     assert [row[-20:] for row in rows_in(folder)] == [
         *(line(*row, entry) for row in rows),
-        line("god", "refined", lambda e: f"{e.gain:+.2f}"),
+        line("god", "refined", lambda e: f"{e.gain:+z.2f}"),
         line("god", "refined", lambda e: f"{e.p_holm:.3f}" if e.p_holm >= 1e-3 else "<0.001"),
     ]
 
