@@ -80,7 +80,7 @@ def _points(result: Result) -> Points:
         totals |= {f"{readout}/{name}": value for name, value in metrics.items()}
         if position == 0:
             series["accuracy"] = accuracy
-            totals |= metrics
+            totals = metrics | totals  # the compare view opens on the first
     points = {(key, 0): value for key, value in totals.items()}
     for key, values in series.items():
         points |= {(key, task): value for task, value in enumerate(values, start=1)}

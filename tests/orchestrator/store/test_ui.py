@@ -2,6 +2,7 @@ import signal
 import socket
 import subprocess
 import sys
+from urllib.error import HTTPError
 from urllib.request import urlopen
 
 import psutil
@@ -36,6 +37,11 @@ def test_one_process_on_loopback_shows_every_result(stored, results):
             assert b"MLflow" in urlopen(uri).read()
             runs = MlflowClient(uri).search_runs([page.partition("/")[0]])
             assert {run.info.run_name for run in runs} == {result.name for result in stored}
+            tags = MlflowClient(uri).get_experiment(page.partition("/")[0]).tags
+            view = page.split()[0].partition("viewStateShareKey=")[2]
+            assert "metrics.`average`" in tags[f"mlflow.sharedViewState.{view}"]
+            with pytest.raises(HTTPError, match="404"):
+                urlopen(f"{uri}/ajax-api/3.0/mlflow/assistant/config")
             process = psutil.Process(server.pid)
             assert process.children() == []
             assert {each.laddr.ip for each in process.net_connections()} == {"127.0.0.1"}
