@@ -2,9 +2,10 @@
 
 import logging
 import os
+import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from typing import Any
 from unittest.mock import patch
 
@@ -18,7 +19,7 @@ from orchestrator.sweep.search import Search
 from orchestrator.sweep.worker import work
 
 ENVIRONMENT = {
-    "RAY_AIR_NEW_OUTPUT": "0",  # its banner ignores `verbose`, and goes to standard output
+    "RAY_AIR_NEW_OUTPUT": "0",  # its banner ignores `verbose`
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",  # else Ctrl-C would look like the end of the search
@@ -57,7 +58,8 @@ def _quietly() -> Iterator[None]:
     level = logger.level
     logger.setLevel(logging.CRITICAL)
     try:
-        with patch.dict(os.environ, ENVIRONMENT):
+        # Ray prints a worker's death, and standard output is for the table of trials.
+        with patch.dict(os.environ, ENVIRONMENT), redirect_stdout(sys.stderr):
             yield
     finally:
         logger.setLevel(level)

@@ -81,7 +81,7 @@ def test_no_test_image_is_read(sweep, sweep_file, tmp_path, cold_cache):
 
 def test_a_grid_shares_trainings_and_the_best_mean_over_seeds_wins(sweep, sweep_file, trainings):
     more = "seed: [1, 2]\n  metric: last\n  readout: coarse"
-    report = sweep(sweep_file("lr: [1e-6, 0.05], ema_alpha: [0, 0.9]", more))
+    report = sweep(sweep_file("epochs: 4, lr: [1e-6, 0.05], ema_alpha: [0, 0.9]", more))
     assert [len(cells) for cells in trainings] == [2] * 4
     scores = [fmean(curve(report, c, "coarse")[-1] for c in t.results) for t in report.trials]
     assert [trial.score for trial in report.trials] == pytest.approx(scores)
@@ -89,7 +89,7 @@ def test_a_grid_shares_trainings_and_the_best_mean_over_seeds_wins(sweep, sweep_
 
     trainings.clear()
     more = "seed: [1, 2]\n  metric: forgetting"
-    again = sweep(sweep_file("lr: [1e-6, 0.05], ema_alpha: [0.9, 0]", more))
+    again = sweep(sweep_file("epochs: 4, lr: [1e-6, 0.05], ema_alpha: [0.9, 0]", more))
     assert trainings == again.trained == []
     assert again.winner.score == min(trial.score for trial in again.trials)
 
