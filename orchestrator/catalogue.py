@@ -24,6 +24,8 @@ class Method:
     source: str
     readouts: tuple[str, ...]
     options: dict[str, Option]
+    recipes: dict[str, dict[str, Any]]
+    """Defaults that replace the options' own, by backbone family and dataset."""
 
     def __str__(self) -> str:
         headline, *others = self.readouts
@@ -32,10 +34,13 @@ class Method:
         lines.append("Options:" if self.options else "It has no options.")
         for name, option in self.options.items():
             others = [choice for choice in option.choices if choice != option.default]
-            default = json.dumps(option.default).strip('"')
+            default = _spelt(option.default)
             lines.append(f"  {name}: {default}" + (f"  (or {', '.join(others)})" if others else ""))
             free = " Its values share one training." if option.inference_only else ""
             lines.append(f"      {option.description}{free}")
+        for where, recipe in self.recipes.items():
+            values = (f"{name}: {_spelt(value)}" for name, value in recipe.items())
+            lines.append(f"Defaults for {where.replace(' ', ' on ')}: {', '.join(values)}")
         return "\n".join(lines)
 
 
@@ -54,7 +59,11 @@ def describe(name: str) -> Method:
         for key, field in model.model_fields.items()
     }
     summary = (inspect.getdoc(inspect.getmodule(learner)) or "").partition("\n")[0]
-    return Method(name, summary, learner.source, learner.readouts, options)
+    return Method(name, summary, learner.source, learner.readouts, options, model.recipes)
+
+
+def _spelt(value: Any) -> str:
+    return json.dumps(value).strip('"')
 
 
 def _description(model: type[Options], key: str) -> str:

@@ -95,6 +95,7 @@ def test_methods_shows_options_defaults_and_source():
     assert len(invoke("methods").stdout.splitlines()) == 30
     shown = invoke("methods", "GOD").stdout
     assert all(part in shown for part in ("CVPR 2026", "margin: 0.4", "refined (headline)"))
+    assert "Defaults for vit on imagenet-r: " in invoke("methods", "ease").stdout
 
 
 def test_help_imports_nothing_heavy():
