@@ -77,7 +77,7 @@ def _lasting(god: Cell, epochs: int) -> Cell:
 def _operations(work: Callable[[], object]) -> int:
     with FlopCounterMode(display=False) as counter:
         work()
-    return counter.get_total_flops()
+    return int(counter.get_total_flops())
 
 
 def _matrix_rate(device: torch.device) -> float:

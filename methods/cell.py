@@ -86,5 +86,5 @@ class Cell:
 
 def _arrive(home: Home, values: dict[str, Any]) -> Cell:
     METHODS[values["method"]] = home
-    options = learner_class(values["method"]).Options.model_construct(**values["options"])
-    return Cell(**values | {"options": options})
+    values["options"] = learner_class(values["method"]).Options.model_construct(**values["options"])
+    return Cell(**values)

@@ -23,7 +23,7 @@ def vit_transforms(size: int) -> tuple[Any, Any]:
     bicubic = transforms.InterpolationMode.BICUBIC
     train = [transforms.RandomResizedCrop(size, (0.05, 1)), transforms.RandomHorizontalFlip()]
     test = [transforms.Resize(size * 256 // 224, bicubic), transforms.CenterCrop(size)]
-    return tuple(transforms.Compose([*steps, transforms.ToTensor()]) for steps in (train, test))  # type: ignore[return-value]
+    return tuple(transforms.Compose([*steps, transforms.ToTensor()]) for steps in (train, test))
 
 
 class Tasks:

@@ -108,7 +108,8 @@ class Ensemble(Learner[OptionsT]):
     def __init__(self, variants: Sequence[OptionsT], context: Context) -> None:
         super().__init__(variants, context)
         options, first, sizes = self.options, context.resnet, context.task_sizes
-        first.drop_last_relus(len(first.stages[-1]))  # a Gaussian needs the whole real line (A.4)
+        # A Gaussian needs the whole real line.
+        first.drop_last_relus(len(first.blocks) // len(first.stages))  # the last stage's (A.4)
         if first.width != options.feature_dim:
             first.project_to(options.feature_dim)
         self.variants, self.experts = list(variants), nn.ModuleList()

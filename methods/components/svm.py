@@ -26,7 +26,8 @@ def linear_svms(features: Tensor, labels: Tensor, classes: int, cost: float) -> 
         weights = whitened @ basis
         slack = (1 - signs * (inputs @ weights.T)).relu()
         whitened.grad = (weights - 2 * cost * (signs * slack).T @ inputs) @ basis.T
-        return weights.square().sum() / 2 + cost * slack.square().sum()
+        value: Tensor = weights.square().sum() / 2 + cost * slack.square().sum()
+        return value
 
     objective()
     assert whitened.grad is not None
@@ -38,4 +39,5 @@ def linear_svms(features: Tensor, labels: Tensor, classes: int, cost: float) -> 
         history_size=10,
         line_search_fn="strong_wolfe",
     ).step(objective)
-    return (whitened @ basis).float()
+    solution: Tensor = (whitened @ basis).float()
+    return solution

@@ -61,7 +61,7 @@ class Benchmark:
         return split != CUSTOM
 
     def md5_of(self, file: str) -> str | None:
-        known = [*self.downloads, *([self.pilot] if self.pilot else [])]
+        known = [each for each in (*self.downloads, self.pilot) if each]
         return (self.checksums | {each.file: each.md5 for each in known}).get(file)
 
 

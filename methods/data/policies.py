@@ -53,8 +53,8 @@ def augmix(images: Tensor, random: np.random.Generator) -> Tensor:
         magnitudes = _magnitudes(ends[drawn], random.integers(SEVERITY, size=len(chains)))
         chains = operate(chains, names, _signed(names, magnitudes, random), Warp("bilinear", 0))
     weights = random.dirichlet(np.ones(CHAINS), len(images)).T * random.random(len(images))
-    shares = to_device(weights.astype(np.float32), images.device)[..., None, None, None]
-    changes = chains.unflatten(0, (CHAINS, -1)).float() - images
+    shares: Tensor = to_device(weights.astype(np.float32), images.device)[..., None, None, None]
+    changes: Tensor = chains.unflatten(0, (CHAINS, -1)).float() - images
     return (images + (shares * changes).sum(dim=0)).round_().byte()
 
 

@@ -94,7 +94,8 @@ def cutout(views: Tensor, random: np.random.Generator) -> Tensor:
     half = min(CUTOUT, size // 2) // 2
     offsets = np.arange(size) - random.integers(size, size=(2, len(views), 1, 1))
     rows, columns = to_device((-half <= offsets) & (offsets < half), views.device)
-    return views * ~(rows[..., None] & columns[..., None, :])
+    hole: Tensor = rows[..., None] & columns[..., None, :]
+    return views * ~hole
 
 
 def random_crops(

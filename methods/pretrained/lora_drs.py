@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import torch
@@ -19,7 +19,7 @@ from methods.data.images import Images, in_batches
 from methods.learner import Context, Learner, Scores
 from methods.options import Count, NonNegative, Positive
 from methods.training.frozen import Frozen
-from methods.training.loop import Hooks, Parameters, train
+from methods.training.loop import Hooks, train
 from methods.training.stage import AdamOptions, Schedule, Stage
 from methods.training.task import Task
 
@@ -131,7 +131,7 @@ class LoRADRS(Learner[LoRADRSOptions]):
             triplet = augmented_triplet_loss(features, labels, old, options.margin)
             return entropy + options.triplet_weight * triplet
 
-        groups: Parameters = [
+        groups: list[dict[str, Any]] = [
             {"params": lora.parameters()},
             {"params": head.parameters(), "lr": options.head_lr},
         ]

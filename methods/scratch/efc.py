@@ -79,7 +79,7 @@ def prototype_drift(
 def mixed_batch(new: range, size: int, random: np.random.Generator) -> tuple[np.ndarray, int]:
     """A batch with equal shares for all classes seen: its old labels, and how many are new."""
     entries = np.tile(random.permutation(new.stop), 2)[:size]
-    olds = np.count_nonzero(entries < new.start)
+    olds = int(np.count_nonzero(entries < new.start))
     return balanced_labels(new.start, size, random)[:olds], len(entries) - olds
 
 
@@ -110,7 +110,9 @@ class EFC(PrototypeReplay[EFCOptions]):
         efm = efm + options.damping * drift.square().sum(dim=1)
         own = F.cross_entropy(self.logits(features)[:, first:], labels - first)
         logits = self.logits(torch.cat([replayed[0], others]))
-        return efm.mean() + own + F.cross_entropy(logits, torch.cat([replayed[1], earlier[1]]))
+        mixed = F.cross_entropy(logits, torch.cat([replayed[1], earlier[1]]))
+        total: Tensor = efm.mean() + own + mixed
+        return total
 
     def fit(self, task: Task, old: ResNet | None) -> None:
         if old is None:

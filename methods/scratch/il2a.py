@@ -82,7 +82,8 @@ class IL2A(PrototypeReplay[IL2AOptions]):
         margins = semantic_margins(self.head.weight(self.tasks_done + 1), self.covariances, labels)
         logits = self.logits(self.means[labels]) + options.semantic_strength * margins
         losses = F.cross_entropy(logits / options.temperature, labels, reduction="none")
-        return (counts * losses).sum() / len(drawn)
+        mean: Tensor = (counts * losses).sum() / len(drawn)
+        return mean
 
     def loss(
         self,
@@ -99,7 +100,7 @@ class IL2A(PrototypeReplay[IL2AOptions]):
         if old is None:
             return new
         replay = self.seman_aug(random.integers(self.classes_seen, size=options.batch_size))
-        kd = features.dist(old(images))  # one norm of the whole batch
+        kd: Tensor = features.dist(old(images))  # one norm of the whole batch
         return new + options.prototype_weight * replay + options.distillation_weight * kd
 
     def fit(self, task: Task, old: ResNet | None) -> None:

@@ -67,7 +67,7 @@ class PASS(PrototypeReplay[PASSOptions]):
             return ce
         replayed, rows = self.proto_aug()
         proto_aug = F.cross_entropy(self.logits(replayed) / options.temperature, rows)
-        kd = features.dist(old(images))  # one norm of the whole batch
+        kd: Tensor = features.dist(old(images))  # one norm of the whole batch
         return ce + options.prototype_weight * proto_aug + options.distillation_weight * kd
 
     def fit(self, task: Task, old: ResNet | None) -> None:

@@ -97,10 +97,10 @@ class SSRE(PrototypeReplay[SSREOptions]):
             return ce.mean()
         compared = features if options.similarity_gradient else features.detach()
         similarity = cosines(compared, self.means[: self.classes_seen]).amax(dim=1)
-        kd = (similarity * (features - old(images)).norm(dim=1)).sum()
+        kd: Tensor = (similarity * (features - old(images)).norm(dim=1)).sum()
         replayed = self.old_labels()
         proto = F.cross_entropy(self.logits(self.means[replayed]) / options.temperature, replayed)
-        new = ((1 - similarity) * ce).mean()
+        new: Tensor = ((1 - similarity) * ce).mean()
         return new + options.prototype_weight * proto + options.distillation_weight * kd
 
     def fit(self, task: Task, old: ResNet | None) -> None:

@@ -47,7 +47,7 @@ class Checkpoints:
         folder: Path | None,
         learner: Learner[Any],
         records: Records,
-        on_progress: Callable[[Progress], None],
+        on_progress: Callable[[Progress], object],
     ) -> None:
         self.folder, self.learner, self.on_progress = folder, learner, on_progress
         self.records = records

@@ -49,7 +49,7 @@ def run_learner(
     learner: Learner[Any],
     cells: Sequence[Cell],
     stream: Stream,
-    on_progress: Callable[[Progress], None] = lambda progress: None,
+    on_progress: Callable[[Progress], object] = lambda progress: None,
     checkpoint_folder: Path | None = None,
     on_task: Callable[[list[Record]], None] = lambda records: None,
 ) -> list[Record]:

@@ -1,8 +1,10 @@
 """Training what a plan lacks, and storing each result as it arrives."""
 
 import logging
+import sys
 import time
 from collections.abc import Iterator
+from contextlib import redirect_stdout
 from functools import cached_property, partial
 from typing import Any
 
@@ -96,7 +98,8 @@ class Runner:
 
     def _dispatch(self, ray: Any, usual: Request, at_most: int | None) -> None:
         jobs = (job and (job, job.request) for job in self._jobs(usual))
-        Dispatcher(ray, work, self._note, self._store, at_most).run(jobs)
+        with redirect_stdout(sys.stderr):  # Ray prints a worker's death where the tables go
+            Dispatcher(ray, work, self._note, self._store, at_most).run(jobs)
 
     def _jobs(self, usual: Request) -> Iterator[Job | None]:
         told = False

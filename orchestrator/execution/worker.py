@@ -19,7 +19,7 @@ from methods.training.protocol import build_learner, run_learner
 from methods.training.record import Record
 from orchestrator.execution.requests import Request
 
-Tell = Callable[[Progress | None], None]
+Tell = Callable[[Progress | None], object]
 
 
 class Job(NamedTuple):

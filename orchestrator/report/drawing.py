@@ -75,7 +75,8 @@ def _figure(chart: Chart) -> Any:
     warning = textwrap.wrap(f"{chart.warning} {'' if matrix else crowd}", int(18 * width))
     height = (PANEL[1] + 0.45 * matrix) * down + 0.17 * (len(warning) + -(-len(named) // columns))
     figure = Figure((width, height), layout="constrained")
-    handles, panels = {}, []
+    handles: dict[int, Any] = {}
+    panels = []
     for position, (title, lines) in enumerate(chart.panels):
         axes = figure.add_subplot(down, across, position + 1)
         panels.append(axes)

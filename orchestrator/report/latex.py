@@ -62,7 +62,7 @@ def escape(text: str) -> str:
 def _character(char: str) -> str:
     if char in ESCAPED or char.isascii():
         return ESCAPED.get(char, char)
-    letter, *accents = unicodedata.normalize("NFD", char)
+    letter, *accents = list(unicodedata.normalize("NFD", char))
     if letter.isascii() and letter.isalpha() and len(accents) == 1 and accents[0] in ACCENTS:
         return f"\\{ACCENTS[accents[0]]}{{{letter}}}"
     return f"{{[U+{ord(char):04X}]}}"

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from methods.errors import InputError
-from methods.registry import IN_A_FILE, METHODS, register
+from methods.registry import IN_A_FILE, METHODS, Home, register
 from orchestrator.spec.document import Document, Location
 
 
 def register_own_methods(document: Document) -> None:
     """Before the spec is validated, so that any part of it may use their ids and options."""
-    homes = {}
+    homes: dict[str, Home] = {}
     for name, location in dict(_named(document.data, ())).items():
         try:
             method = register(name, document.path.parent)

@@ -130,8 +130,8 @@ def _check_space(sweep: Sweep) -> None:
         message = f"nothing to search; give an option of {sweep.method} a list or a range"
         raise document.error((*HOME, "params"), message)
     draws = sweep.strategy.samples or math.prod(len(axis.values) for axis in space.drawn.values())
-    lists = [*space.crossed.values(), *grid.settings.values()]
-    if draws * math.prod(len(axis.values) for axis in lists) > MAX_TRIALS:
+    trials = draws * math.prod(len(axis.values) for axis in space.crossed.values())
+    if trials * math.prod(len(axis.values) for axis in grid.settings.values()) > MAX_TRIALS:
         raise sweep.error("samples", f"its trials, times their seeds, are more than {MAX_TRIALS:,}")
 
 

@@ -86,7 +86,7 @@ def run_sweep(
         sweep.strategy.metric,
         search.trials.ranked() + sorted(rest, key=lambda trial: -trial.tasks_done),
         winner,
-        winner and best,
+        best if winner else None,
         search.trained,
         search.failed,
     )

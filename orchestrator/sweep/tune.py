@@ -87,7 +87,7 @@ class _Searcher(Searcher):
 
 class _Scheduler(FIFOScheduler):
     def __init__(self, search: Search) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._search = search
 
     def __getstate__(self) -> dict[str, Any]:

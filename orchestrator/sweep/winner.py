@@ -17,7 +17,9 @@ from orchestrator.sweep.load import HOME, Sweep
 def winner_spec(sweep: Sweep, winner: Trial) -> str:
     """Its paths are absolute, so that it can be copied anywhere."""
     given = {k: axis.values for k, axis in sweep.grid.settings.items() if axis.location != HOME}
-    experiment = {key: values if values[1:] else values[0] for key, values in given.items()}
+    experiment: dict[str, Any] = {
+        key: values if values[1:] else values[0] for key, values in given.items()
+    }
     module, name = METHODS[sweep.method]
     if isinstance(module, OwnFile):
         experiment["method"] = f"{module.path.removesuffix('.py')}{IN_A_FILE}{name}"
