@@ -21,10 +21,14 @@ class RandomFeatures(nn.Module):
 
 
 class Ridge(nn.Module):
-    """W = (G + λI)⁻¹Q, where G = ΣXᵀX and Q = ΣXᵀY run over all that it has been fitted to."""
+    """W = (G + λI)⁻¹Q, where G = ΣXᵀX and Q = ΣXᵀY run over all that it has been fitted to.
 
-    def __init__(self, width: int, outputs: int) -> None:
+    It chooses the largest penalty whose held-out error exceeds the least by at most `slack` of it.
+    """
+
+    def __init__(self, width: int, outputs: int, slack: float = 0) -> None:
         super().__init__()
+        self.slack = slack
         self.gram = nn.Buffer(torch.zeros(width, width, dtype=torch.float64))
         self.moments = nn.Buffer(torch.zeros(width, outputs, dtype=torch.float64))
         self.weight = nn.Buffer(torch.zeros_like(self.moments))
@@ -39,7 +43,8 @@ class Ridge(nn.Module):
         if penalty is None:
             floor = RESOLUTION * self.gram.trace().item()
             penalties = [max(each, floor) for each in PENALTIES]
-            penalty = penalties[int(held_out_errors(inputs, targets, penalties).argmin())]
+            errors = held_out_errors(inputs, targets, penalties)
+            penalty = penalties[int((errors <= (1 + self.slack) * errors.min()).nonzero().max())]
         regularised = self.gram.clone()
         regularised.diagonal().add_(penalty)
         factor, failed = torch.linalg.cholesky_ex(regularised)

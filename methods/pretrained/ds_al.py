@@ -9,6 +9,8 @@ from methods.learner import Context, Learner, Scores
 from methods.options import Count, NonNegative, Options, Positive
 from methods.training.task import Task
 
+SLACK = 0.05  # one task's few images cannot tell tiny penalties apart, but all tasks' together can
+
 
 class DSALOptions(Options):
     """None are published for a ViT. D and C are the authors' for a ResNet on CIFAR-100."""
@@ -47,7 +49,7 @@ class DSAL(Learner[DSALOptions]):
         width, classes = self.options.projection_dim, sum(context.task_sizes)
         layer = linear(context.vit.width, width, context.random.torch("projection"), "pytorch")
         self.projection = RandomFeatures(layer.weight.detach().T)
-        self.main, self.compensation = Ridge(width, classes), Ridge(width, classes)
+        self.main, self.compensation = Ridge(width, classes, SLACK), Ridge(width, classes, SLACK)
 
     def learn(self, task: Task) -> None:
         """Solving from the sums gives the weights of the paper's recursive least squares."""

@@ -2,7 +2,8 @@ import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
 
-from methods.pretrained.ds_al import DSALOptions
+from methods.components.ridge import Ridge
+from methods.pretrained.ds_al import SLACK, DSALOptions
 from tests.methods.lessons import scores_of, taught, teach
 from tests.toys import toy_cell
 
@@ -46,6 +47,17 @@ def test_a_task_leaves_no_residue_in_old_classes(data):
     before = learner.compensation.moments.clone()
     changed = (teach(learner, stream, 1).compensation.moments != before).any(dim=0)
     assert changed.nonzero().flatten().tolist() == [3, 4, 5]
+
+
+def test_of_penalties_that_a_task_cannot_tell_apart_it_takes_the_largest():
+    inputs = torch.randn(20, 200, generator=torch.Generator().manual_seed(0)).double()
+    inputs[16:] = inputs[:4] + inputs[16:]  # held out, and best fitted with no penalty at all
+    targets = torch.eye(20).double()[[*range(16), *range(4)]]
+    exact, careful = Ridge(200, 20), Ridge(200, 20, SLACK)
+    for ridge in (exact, careful):
+        ridge.fit(inputs, targets, None)
+    misfit = [(ridge(inputs) - targets).norm() for ridge in (exact, careful)]
+    assert misfit[0] < misfit[1] < 0.2 * targets.norm()
 
 
 def test_tables_say_when_the_penalty_is_chosen():
