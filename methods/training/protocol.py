@@ -22,6 +22,7 @@ from methods.options import Options
 from methods.progress import Progress
 from methods.registry import learner_class
 from methods.training import costs, theory
+from methods.training.allocator import keep_freed_memory
 from methods.training.checkpoint import Checkpoints
 from methods.training.frozen import Frozen, SharedFrozen
 from methods.training.randomness import Randomness
@@ -54,6 +55,7 @@ def run_learner(
     on_task: Callable[[list[Record]], None] = lambda records: None,
 ) -> list[Record]:
     device, tasks = stream.device, len(stream.task_sizes)
+    keep_freed_memory()
     blank = Record(
         dataset=str(stream.dataset),
         class_order=stream.class_order,
