@@ -15,16 +15,17 @@ experiments:
   realignment:
     method: proceed
     dataset: cifar20-validation
-    tasks: [5, 10]
+    tasks: 10
     params:
       proceed: {realignment: [shift, replace, none]}
   methods:
     method: [finetune, seed, proceed, joint]
     dataset: cifar20
     tasks: 5
+    seed: [1993, 1994]
 
 tables:
-  realignment: {experiment: realignment, rows: [readout, realignment], columns: [tasks]}
+  realignment: {experiment: realignment, rows: realignment, columns: readout}
   methods:
     experiment: methods
     rows: [method, readout]

@@ -21,7 +21,11 @@ def cluster(monkeypatch):
     from ray.cluster_utils import Cluster
 
     node = {"num_cpus": 1, "object_store_memory": 100 * 2**20}
-    with swept_folder() as folder, patch("ray._private.node.Node.start_api_server"):
+    with (
+        swept_folder() as folder,
+        patch("ray._private.node.Node.start_api_server"),
+        patch("ray._private.utils.write_ray_address"),  # it would name this as the user's cluster
+    ):
         head = node | {"include_dashboard": False, "temp_dir": folder}
         cluster = Cluster(initialize_head=True, head_node_args=head)
         cluster.add_node(**node)
