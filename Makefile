@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Two processes share the cores, so an idle thread must sleep and not spin.
+PYTEST := OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -n 2
 
-.PHONY: install quickstart test acceptance
+.PHONY: install quickstart test acceptance benchmark
 
 install: .venv/installed
 
@@ -17,7 +19,10 @@ test: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
+	$(PYTEST) --dist loadfile
 
 acceptance: install
-	$(BIN)/pytest -m acceptance -rs
+	$(PYTEST) -m acceptance -rs --dist worksteal --durations 10
+
+benchmark: install
+	$(BIN)/python -m benchmarks
