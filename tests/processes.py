@@ -1,5 +1,6 @@
 """`orch` as a real process, and a method that can be caught in the act."""
 
+import signal
 import subprocess
 import sys
 import time
@@ -33,7 +34,8 @@ class Slow(learner_class("god")):
 
 
 def start(*arguments, **options):
-    """With its own process group, as in a terminal."""
+    """As in a terminal: with its own process group, and heeding Ctrl-C even if we do not."""
+    options.setdefault("preexec_fn", lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     command = [sys.executable, "-m", "orch", *map(str, arguments)]
     options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE} | options
     return subprocess.Popen(command, text=True, start_new_session=True, **options)

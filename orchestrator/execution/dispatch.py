@@ -44,7 +44,12 @@ class Dispatcher(Generic[Job]):
         """Jobs start in order. None means that the next is not ready yet."""
         ray = self.ray
         self._nodes = machines(ray)
-        self._inbox = ray.remote(num_cpus=0, max_restarts=-1, max_task_retries=-1)(_Inbox).remote()
+        # On the driver's node, so that no message goes with a lost one.
+        here = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(
+            ray.get_runtime_context().get_node_id(), soft=False
+        )
+        inbox = ray.remote(num_cpus=0, max_restarts=-1, max_task_retries=-1)(_Inbox)
+        self._inbox = inbox.options(scheduling_strategy=here).remote()
         self._warm = ray.remote(max_calls=0, max_retries=0)(_call)
         self._fresh = ray.remote(max_calls=1, max_retries=0)(_call_once)
         self._calls: dict[int, _Call[Job]] = {}

@@ -5,6 +5,7 @@ import secrets
 import socket
 from unittest.mock import patch
 
+import psutil
 import pytest
 
 import orch
@@ -48,10 +49,13 @@ def test_a_lost_nodes_cell_carries_on_elsewhere(cluster, spec, results):
     wait_until(
         lambda: sum("2/2 epoch 1" in log[-1] for log in logs(results).values() if log) == 2, run
     )
+    workers = processes.busy_workers(psutil.Process().children(recursive=True))
     cluster.remove_node(next(iter(cluster.worker_nodes)), allow_graceful=False)
+    wait_until(lambda: len(processes.alive(workers)) == 1, run)  # it outlives its node a little
     path.with_name("hold").unlink()
     assert run.wait(300) == 0, run.stderr.read()
     assert sum(map(processes.resumed_within_a_task, logs(results).values())) == 1
+    assert all(log[-2:] == ["task 2/2 learned", "finished"] for log in logs(results).values())
     orch.run(path, results=path.with_name("unbroken"), in_process=True, quiet=True)
     assert outcomes(results) == outcomes(path.with_name("unbroken"))
 
