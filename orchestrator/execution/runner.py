@@ -13,7 +13,7 @@ import psutil
 
 from methods.errors import InputError
 from methods.progress import Progress
-from orchestrator.execution.claims import Claims
+from orchestrator.execution.claims import Claims, is_claimed
 from orchestrator.execution.cluster import cluster_ray, private_ray
 from orchestrator.execution.dispatch import POLL_SECONDS, Dispatcher
 from orchestrator.execution.display import Display
@@ -39,6 +39,9 @@ class Runner:
 
     def run(self, in_process: bool, workers: int | None, address: str | None = None) -> None:
         self._display.say(self._plan.summary)
+        for folder in map(self._plan.folder, self._plan.done):
+            if folder.checkpoints.exists() and not is_claimed(folder):
+                folder.drop_spent_checkpoints()
         if self._trainings:
             with self._display, self._claims:
                 if address:

@@ -4,6 +4,7 @@ import hashlib
 import json
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -88,6 +89,13 @@ class CellFolder:
         write_text(self.path / "cell.json", about + "\n")
         self.error.unlink(missing_ok=True)
         shutil.rmtree(self.checkpoints, ignore_errors=True)
+
+    def drop_spent_checkpoints(self) -> None:
+        """Those from before the result, which a kill in the middle of `save` leaves."""
+        with suppress(FileNotFoundError):
+            times = [path.stat().st_mtime_ns for path in self.checkpoints.iterdir()]
+            if max(times, default=0) <= self._current.stat().st_mtime_ns:
+                shutil.rmtree(self.checkpoints)
 
     def fail(self, reason: str, traceback: str) -> None:
         write_text(self.error, f"{reason}\n\n{traceback}")

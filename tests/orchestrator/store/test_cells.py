@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -36,6 +37,20 @@ def test_a_damaged_result_is_trained_again_and_kept(stored, results, capsys):
     assert len(orch.run(path, results=results, in_process=True).trained) == 1
     assert [old.read_bytes() for old in file.parent.glob("superseded/*")] == [damaged]
     assert "is damaged; training again" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("seconds_later", "kept"), [(-1, False), (1, True)])
+def test_a_finished_cell_keeps_only_checkpoints_that_came_after_it(
+    seconds_later, kept, stored, results
+):
+    """Later ones are those of another spec, whose data differs."""
+    path, file = stored
+    checkpoint = file.with_name("checkpoints") / "task-1"
+    checkpoint.parent.mkdir()
+    checkpoint.touch()
+    os.utime(checkpoint, (file.stat().st_mtime + seconds_later,) * 2)
+    orch.run(path, results=results, in_process=True)
+    assert checkpoint.parent.exists() == kept
 
 
 def test_a_result_from_a_later_release_is_left_alone(stored, results):
