@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# Two processes share the cores, so an idle thread must sleep and not spin.
-PYTEST := OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -n 2
+# Two processes share the cores, so each has one thread, and an idle one must not spin.
+PYTEST := OMP_NUM_THREADS=1 OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -n 2
 
 .PHONY: install quickstart test acceptance benchmark
 

@@ -19,8 +19,8 @@ from tests.methods.pretend_gpu import DEVICE, PretendGPU
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 slow = pytest.mark.acceptance
 
-# The headline readout's correct counts, by (after task, on task). If a change outside the
-# method's own module moves one, stored results are out of date too: raise TRAINING_VERSION.
+# If a change outside a method's own module moves one of these, stored results are out of date
+# too: raise TRAINING_VERSION.
 REGRESSION = Path(__file__).parent / "regression"
 TOYS = [f"{method}-{family}" for method in METHODS for family in learner_class(method).backbones]
 
@@ -30,13 +30,29 @@ def toy(request, data):
     return Toy(*request.param.split("-"), data)
 
 
+def regression_result(toy):
+    """The headline readout's correct counts, by (after task, on task); for a ResNet, losses too.
+
+    At its own rates, a ResNet soon turns one processor's rounding into other predictions.
+    """
+    told, done = [], toy.usual if toy.family == "vit" else None
+    if not done:
+        rates = {name: value for name, value in toy.cell().options if name.endswith("lr") and value}
+        done = run(toy.cell(options={name: lr / 100 for name, lr in rates.items()}), told.append)
+    headline = done.learner.readouts[0]
+    correct = [entry.correct for entry in done.record.matrix if entry.readout == headline]
+    return correct, [round(progress.loss, 3) for progress in told if progress.epoch]
+
+
 def test_the_regression_result_holds(toy):
-    headline = toy.usual.learner.readouts[0]
-    correct = [entry.correct for entry in toy.usual.record.matrix if entry.readout == headline]
+    correct, losses = regression_result(toy)
     pinned = REGRESSION / f"{toy.method}-{toy.family}.json"
-    assert pinned.exists(), f"write {json.dumps({TRAINING_VERSION: correct})} to {pinned}"
+    assert pinned.exists(), f"write {json.dumps({TRAINING_VERSION: correct + losses})} to {pinned}"
     expected = json.loads(pinned.read_text())[str(TRAINING_VERSION)]
-    assert correct == pytest.approx(expected, abs=1)  # rounding
+    # SSRE's drift starts at exactly 0, where rounding decides the gradient of its norm.
+    images, share = (3, 0.2) if toy.method == "ssre" else (1, 0.02)
+    assert correct == pytest.approx(expected[: len(correct)], abs=images)  # rounding
+    assert losses == pytest.approx(expected[len(correct) :], rel=share, abs=0.002)
 
 
 @pytest.mark.parametrize(
