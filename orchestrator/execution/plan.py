@@ -179,12 +179,13 @@ class Plan:
         return text
 
     def __str__(self) -> str:
-        notes = [f"stale ({', '.join(self.state(c).changed)} changed): {c}" for c in self.stale]
+        cells = [(f"stale ({', '.join(self.state(c).changed)} changed)", c) for c in self.stale]
         failures = [(cell, self.folder(cell).failure()) for cell in self.to_do]
-        notes += [f"to do (failed with {reason}): {cell}" for cell, reason in failures if reason]
-        notes += [f"to do: {cell}" for cell, reason in failures if not reason]
-        if len(notes) > LISTED:
-            notes[LISTED:] = [f"and {len(notes) - LISTED:,} more"]
+        cells += [(f"to do (failed with {reason})", cell) for cell, reason in failures if reason]
+        cells += [("to do", cell) for cell, reason in failures if not reason]
+        notes = [f"{state}: {cell}" for state, cell in cells[:LISTED]]
+        if cells[LISTED:]:
+            notes.append(f"and {len(cells) - LISTED:,} more")
         missing = [f"to download: {each}" for each in self.downloads]
         no_rate = "no estimate of the time until a cell with one of these backbones has run"
         time = [str(self.forecast or no_rate)] if self.trainings else []
