@@ -24,7 +24,7 @@ class Home(NamedTuple):
     """The class, where the module may define several."""
 
 
-def _spelled(name: str) -> str:
+def spelled(name: str) -> str:
     return name.rpartition(IN_A_FILE)[2].lower().replace("-", "_")
 
 
@@ -35,21 +35,21 @@ METHODS = {
     for path in sorted((Path(__file__).parent / package).glob("[!_.]*.py"))
 }
 for _point in entry_points(group=ENTRY_POINTS):
-    METHODS.setdefault(_spelled(_point.name), Home(_point.module, _point.attr))
+    METHODS.setdefault(spelled(_point.name), Home(_point.module, _point.attr))
 
 
 def method_id(name: str) -> str:
     """The id of a method named as its paper spells it, such as SimpleCIL, or by its file."""
-    if (spelled := _spelled(name)) not in METHODS:
-        raise InputError(unknown("method", spelled, METHODS), key="method")
-    return spelled
+    if (method := spelled(name)) not in METHODS:
+        raise InputError(unknown("method", method, METHODS), key="method")
+    return method
 
 
 def register(name: str, folder: Path) -> str:
     """Like `method_id`, but first load a method that is named by a file, relative to `folder`."""
     file, in_a_file, class_name = name.rpartition(IN_A_FILE)
     if in_a_file:
-        method = _spelled(name)
+        method = spelled(name)
         if method == "all" or (method in METHODS and isinstance(METHODS[method].module, str)):
             raise InputError(f'the id "{method}" is taken; rename the class', key="method")
         home = Home(OwnFile.read(folder / Path(f"{file}.py").expanduser()), class_name)

@@ -1,15 +1,12 @@
 """A figure as plain numbers and words. Two equal charts look the same."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from orchestrator.execution.plan import Plan
 from orchestrator.report import notes
-from orchestrator.report.estimates import Metrics, estimate
+from orchestrator.report.estimates import Estimate, Metrics, estimate
 from orchestrator.report.layout import Layout
 from orchestrator.report.points import Key, Point
 from orchestrator.report.quantities import THEORIES, quantity
@@ -140,10 +137,9 @@ class Plot:
         if (x := self.figure.x) is None:
             seeds = [self._series(point, metric) for point in points]
             if all(seeds) and all(each.keys() == seeds[0].keys() for each in seeds):
-                values = np.array([list(each.values()) for each in seeds])
-                stds = values.std(axis=0, ddof=1) if seeds[1:] else values[0] * math.nan
-                for at, mean, std in zip(seeds[0], values.mean(axis=0), stds, strict=True):
-                    yield at, len(seeds), float(mean), float(std)
+                for at in seeds[0]:
+                    found = Estimate({(n,): each[at] for n, each in enumerate(seeds)}, "ok")
+                    yield at, len(seeds), found.mean, found.std
             return
         entry = estimate(points, metric, self.plan, self.metrics)
         if self.figure.kind == "sensitivity":

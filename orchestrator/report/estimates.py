@@ -10,8 +10,9 @@ import numpy as np
 
 from orchestrator.execution.plan import Plan
 from orchestrator.report.layout import Layout
-from orchestrator.report.points import SEEDS, Key, Point
+from orchestrator.report.points import Key, Point
 from orchestrator.report.quantities import quantity
+from orchestrator.spec.grid import SEEDS
 from orchestrator.spec.models import Table
 
 Metrics = dict[str, dict[str, float]]  # by cell id, then MLflow's metric name

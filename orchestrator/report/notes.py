@@ -9,8 +9,9 @@ from methods.data.source import Selection, Source
 from methods.registry import learner_class
 from orchestrator.execution.plan import Plan
 from orchestrator.report.layout import Layout
-from orchestrator.report.points import SEEDS, Key, Point
+from orchestrator.report.points import Key, Point
 from orchestrator.report.wording import Wording
+from orchestrator.spec.grid import SEEDS
 from orchestrator.store.cells import Result
 
 STALE = "†"

@@ -5,12 +5,12 @@ from functools import cached_property
 from typing import Any
 
 from methods.cell import Cell
-from methods.registry import learner_class
+from methods.registry import learner_class, spelled
 from orchestrator.execution.plan import Plan
 from orchestrator.report.quantities import COSTS, THEORIES
+from orchestrator.spec.grid import SEEDS
 from orchestrator.spec.load import Member
 
-SEEDS = ("seed", "order_seed")
 LABELS = ("experiment", "variant")
 
 Key = tuple[Any, ...]
@@ -40,7 +40,7 @@ class Point:
     def has(self, axis: str, values: list[Any]) -> bool:
         """YAML has no tuples, and a spec may spell a method as its paper does."""
         if axis == "method":
-            values = [*values, *(str(value).lower().replace("-", "_") for value in values)]
+            values = [*values, *(spelled(str(value)) for value in values)]
         own = self.axes.get(axis)
         return axis in self.axes and (list(own) if isinstance(own, tuple) else own) in values
 

@@ -19,6 +19,7 @@ from orchestrator.spec.document import Document, Location
 from orchestrator.spec.models import Settings, validated
 
 KEYS = [key for key in Settings.model_fields if key != "params"]
+SEEDS = ("seed", "order_seed")
 OTHER_SPLIT = {"tasks": "increment", "increment": "tasks"}
 NEEDS = {"vit": "a pre-trained ViT", "resnet": f"{' or '.join(RESNETS)} as its backbone"}
 

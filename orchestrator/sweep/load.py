@@ -12,7 +12,7 @@ from methods.errors import InputError, unknown
 from methods.registry import learner_class
 from orchestrator.spec.datasets import sources
 from orchestrator.spec.document import Document, Location
-from orchestrator.spec.grid import Grid, Layer, Values, check_option_names, grids
+from orchestrator.spec.grid import SEEDS, Grid, Layer, Values, check_option_names, grids
 from orchestrator.spec.load import Member, Spec
 from orchestrator.spec.models import validated
 from orchestrator.spec.own import register_own_methods
@@ -21,7 +21,6 @@ from orchestrator.sweep.models import MAX_TRIALS, Strategy, SweepFile, SweepProf
 from orchestrator.sweep.space import Interval, Space
 
 HOME = ("sweep",)
-POOLED = ("seed", "order_seed")
 
 
 @dataclass(frozen=True)
@@ -124,7 +123,7 @@ def _layers(at: Location, overlay: SweepProfile) -> list[Layer]:
 def _check_space(sweep: Sweep) -> None:
     document, grid, space = sweep.spec.document, sweep.grid, sweep.space
     for key, axis in grid.settings.items():
-        if len(axis.values) > 1 and key not in POOLED:
+        if len(axis.values) > 1 and key not in SEEDS:
             raise document.error(axis.location, "give one value; a sweep searches only params")
     if not space.axes:
         message = f"nothing to search; give an option of {sweep.method} a list or a range"
