@@ -60,17 +60,15 @@ def run(
 ) -> Report:
     """Train what is missing or stale, then write the report. Failed cells are in `.failed`."""
     from orchestrator.execution.runner import Runner
+    from orchestrator.execution.site import Where
     from orchestrator.report.write import write_report
 
-    if workers is not None and workers < 1:
-        raise InputError("workers should be at least 1")
-    if in_process and address:
-        raise InputError("give one of --in-process and --address")
+    where = Where(in_process, workers, address)
     planned = plan(spec, results=results, profile=profile, only=only, keep_stale=keep_stale)
     if planned.problems:
         raise InputError("\n".join(planned.problems))
     runner = Runner(planned, quiet, keep_model)
-    runner.run(in_process, workers, address)
+    runner.run(where)
     written = write_report(planned)
     written.trained, written.failed = runner.trained, runner.failed
     return written
@@ -100,6 +98,22 @@ def status(
     from orchestrator.execution.status import status_of
 
     return status_of(_open(spec, results, profile, only))
+
+
+def node(
+    address: str,
+    *,
+    head: bool = False,
+    cpus: int | None = None,
+    on_ready: Callable[[str], None] = print,
+) -> None:
+    """Be a node of the cluster whose head is at `address`, until interrupted.
+
+    `on_ready` is told the head's address.
+    """
+    from orchestrator.execution.node import serve
+
+    serve(address, head, cpus, on_ready)
 
 
 def copy_specs(folder: str | Path = SPECS) -> list[Path]:

@@ -1,5 +1,6 @@
 """The `orch` command. Tables go to standard output; progress and errors to standard error."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -95,6 +96,23 @@ def status(
     """Show the running, failed and finished cells."""
     with plain_errors():
         typer.echo(api.status(spec, results=results, profile=profile, only=only))
+
+
+@app.command()
+def node(
+    address: Annotated[str, typer.Argument(metavar="HOST:PORT", help="The head's address.")],
+    head: Annotated[bool, typer.Option("--head", help="This machine is the head.")] = False,
+    cpus: Annotated[
+        int | None, typer.Option(metavar="N", help="The cores to offer. Default: all.")
+    ] = None,
+) -> None:
+    """Make this machine a node of a cluster, for --address."""
+
+    def announce(found: str) -> None:
+        typer.echo(f"Ready for --address {found}  (Ctrl-C stops)")
+
+    with plain_errors(), suppress(KeyboardInterrupt):
+        api.node(address, head=head, cpus=cpus, on_ready=announce)
 
 
 @app.command()

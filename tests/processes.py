@@ -4,12 +4,15 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from itertools import pairwise
 
 import psutil
 
 from orchestrator.store.cells import CellFolder
 from orchestrator.store.database import uri
+
+LOOPBACK = {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
 
 # GOD, with a checkpoint after every epoch. It stalls in task 2 while a file called hold exists.
 SLOW = """
@@ -60,6 +63,17 @@ def alive(processes):
 
 def busy_workers(processes):
     return [each for each in processes if _title(each).startswith("ray::_call")]
+
+
+def addresses(processes):
+    """Both ends of their sockets."""
+    found = set()
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            ends = (end for each in process.net_connections() for end in (each.laddr, each.raddr))
+            found |= {end.ip for end in ends if end}
+    assert found
+    return found
 
 
 def _title(process):

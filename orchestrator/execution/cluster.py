@@ -7,7 +7,7 @@ import signal
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 from unittest.mock import patch
 
@@ -17,25 +17,20 @@ from orchestrator.execution.slots import Slots
 from orchestrator.loopback import stay_on_loopback
 
 CONNECT_SECONDS = 10
-# Ray read this from the environment on import, which may have come before ours.
-BEYOND_LOOPBACK = "ray._private.ray_constants.ENABLE_RAY_CLUSTER"
+OBJECT_STORE_BYTES = 100 * 2**20  # only jobs and results pass through it
 
 
 @contextmanager
 def private_ray(slots: Slots, cpus: int | None = None) -> Iterator[Any]:
     """With one CPU for each worker, unless `cpus` says otherwise."""
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))  # else Ray writes one to ~/.ray
-    stay_on_loopback()
     with (
-        swept_folder() as folder,
-        patch(BEYOND_LOOPBACK, False),
-        # Even with statistics off, the API server asks cloud metadata addresses where it is.
-        patch("ray._private.node.Node.start_api_server"),
+        own_processes() as folder,
         _connected(
             address="local",
             num_cpus=cpus or slots.workers,
             num_gpus=slots.gpus,
-            object_store_memory=100 * 2**20,
+            object_store_memory=OBJECT_STORE_BYTES,
             include_dashboard=False,
             _temp_dir=folder,
         ) as ray,
@@ -46,17 +41,45 @@ def private_ray(slots: Slots, cpus: int | None = None) -> Iterator[Any]:
 @contextmanager
 def cluster_ray(address: str) -> Iterator[Any]:
     """`address` is the head's HOST:PORT, or `auto`. This machine must be one of the nodes."""
-    host, _, port = address.rpartition(":")
     if address != "auto":
-        if not (host and port.isdecimal() and int(port) < 2**16) or "/" in host:
-            raise InputError(f'--address should be HOST:PORT or auto; found "{address}"')
-        try:  # Ray itself would keep trying for minutes
-            socket.create_connection((host.strip("[]"), int(port)), CONNECT_SECONDS).close()
-        except OSError as error:
-            raise InputError(f"no Ray cluster answers at {address}: {error}") from None
-    stay_on_loopback()
-    with patch(BEYOND_LOOPBACK, not host.startswith("127.")), _connected(address=address) as ray:
+        reach(address)
+    with _no_lookups(), _connected(address=address) as ray:
         yield ray
+
+
+@contextmanager
+def own_processes() -> Iterator[str]:
+    """A folder for the Ray processes that start meanwhile. None contacts an outside address."""
+    with (
+        _no_lookups(),
+        swept_folder() as folder,
+        # Even with statistics off, the API server asks cloud metadata addresses where it is.
+        patch("ray._private.node.Node.start_api_server"),
+    ):
+        yield folder
+
+
+def split_address(address: str) -> tuple[str, int]:
+    host, _, port = address.rpartition(":")
+    if not (host and port.isdecimal() and int(port) < 2**16) or "/" in host:
+        raise InputError(f'the address should be HOST:PORT; found "{address}"')
+    return host.strip("[]"), int(port)
+
+
+def reach(address: str) -> str:
+    """This machine's IP address, as the head sees it. Ray itself would keep trying for minutes."""
+    try:
+        with socket.create_connection(split_address(address), CONNECT_SECONDS) as connection:
+            return str(connection.getsockname()[0])
+    except OSError as error:
+        raise InputError(f"no Ray cluster answers at {address}: {error}") from None
+
+
+def _no_lookups() -> AbstractContextManager[object]:
+    """Else Ray swaps 127.0.0.1 for the address on this machine's route to a public DNS server."""
+    stay_on_loopback()
+    # Ray read this from the environment on import, which may have come before ours.
+    return patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False)
 
 
 @contextmanager

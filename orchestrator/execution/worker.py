@@ -20,6 +20,7 @@ from methods.training.record import Record
 from orchestrator.execution.requests import Request
 
 Tell = Callable[[Progress | None], object]
+OnTask = Callable[[list[Record]], None]
 
 
 class Job(NamedTuple):
@@ -45,12 +46,12 @@ class Failure(NamedTuple):
         return cls(reason, "".join(traceback.format_exception(error)))
 
 
-def work(job: Job, tell: Tell) -> Trained | Failure:
+def work(job: Job, tell: Tell, on_task: OnTask = lambda records: None) -> Trained | Failure:
     """Train, telling None at the start and then the progress."""
     tell(None)
     torch.set_num_threads(job.request.cpus)
     try:
-        return _train(job, tell)
+        return _train(job, tell, on_task)
     except Exception as error:
         return Failure.of(error)
     finally:
@@ -58,13 +59,21 @@ def work(job: Job, tell: Tell) -> Trained | Failure:
         torch.cuda.empty_cache()  # as may a cell that shares the GPU
 
 
-def _train(job: Job, tell: Tell) -> Trained:
+def drop_local_checkpoints(job: Job) -> None:
+    shutil.rmtree(_local_checkpoints(job), ignore_errors=True)
+
+
+def _local_checkpoints(job: Job) -> Path:
+    """For a node that does not see the results folder."""
+    return cache_folder() / "checkpoints" / job.cells[0].id
+
+
+def _train(job: Job, tell: Tell, on_task: OnTask) -> Trained:
     device = torch.device("cuda" if job.request.gpus else "cpu")
-    on_this_node = cache_folder() / "checkpoints" / job.cells[0].id
-    checkpoints = job.checkpoints if job.checkpoints.parent.is_dir() else on_this_node
+    checkpoints = job.checkpoints if job.checkpoints.parent.is_dir() else _local_checkpoints(job)
     stream = Stream(job.cells[0], device)
     learner = build_learner(job.cells, stream.task_sizes, device)
-    records = run_learner(learner, job.cells, stream, tell, checkpoints)
+    records = run_learner(learner, job.cells, stream, tell, checkpoints, on_task)
     model = safetensors.torch.save(portable(learner.state_dict())) if job.keep_model else None
-    shutil.rmtree(on_this_node, ignore_errors=True)
+    drop_local_checkpoints(job)
     return Trained(records, model)

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from methods.errors import InputError
 from orchestrator.api import RESULTS
 
 if TYPE_CHECKING:
@@ -27,16 +26,14 @@ def sweep(
     quiet: bool = False,
 ) -> SweepReport:
     """Search on validation images, and write the winner's spec. Failed trials are in `.failed`."""
+    from orchestrator.execution.site import Where
     from orchestrator.sweep.load import load_sweep
     from orchestrator.sweep.run import run_sweep
 
-    if workers is not None and workers < 1:
-        raise InputError("workers should be at least 1")
-    if address and in_process:
-        raise InputError("give one of --address and --in-process")
+    where = Where(in_process, workers, address)
     loaded = load_sweep(Path(spec).expanduser(), profile)
     folder = Path(results).expanduser()
-    return run_sweep(loaded, folder, keep_stale, in_process, workers, address, quiet)
+    return run_sweep(loaded, folder, keep_stale, where, quiet)
 
 
 def ui(

@@ -11,7 +11,8 @@ from filelock import FileLock, Timeout
 from methods.errors import InputError
 from methods.files import write_text
 from orchestrator.execution.plan import Plan, counted
-from orchestrator.execution.preflight import find_problems, prepare
+from orchestrator.execution.preflight import find_problems
+from orchestrator.execution.site import Where, open_site
 from orchestrator.store.sweeps import SweepFolder, Trial
 from orchestrator.sweep.draws import planned
 from orchestrator.sweep.execute import execute
@@ -49,13 +50,7 @@ class SweepReport:
 
 
 def run_sweep(
-    sweep: Sweep,
-    results: Path,
-    keep_stale: bool,
-    in_process: bool,
-    workers: int | None,
-    address: str | None,
-    quiet: bool,
+    sweep: Sweep, results: Path, keep_stale: bool, where: Where, quiet: bool
 ) -> SweepReport:
     def say(line: str) -> None:
         if not quiet:
@@ -72,8 +67,9 @@ def run_sweep(
         left = counted(search.jobs_left, "draw")
         say(f"{folder.name}: {sweep.strategy.search} search, {left} to go")
         if search.jobs_left:
-            prepare(plan, say)
-            execute(sweep, search, in_process, workers, address, say)
+            asked = sweep.grid.settings["resources"].values[0]
+            with open_site(where, plan, {asked: sweep.grid}, search.jobs_left, say) as site:
+                execute(search, site, asked)
         search.record()
         best, winner = folder.path / "best.yaml", search.ledger.winner
         if winner:

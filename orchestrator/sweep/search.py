@@ -7,6 +7,7 @@ from collections.abc import Callable
 from methods.errors import InputError
 from methods.progress import Progress
 from methods.training.record import Record
+from orchestrator.execution.dispatch import CRASH_RETRIES
 from orchestrator.execution.plan import Plan
 from orchestrator.execution.preflight import find_problems
 from orchestrator.execution.worker import Failure
@@ -17,8 +18,6 @@ from orchestrator.sweep.draws import proposals
 from orchestrator.sweep.load import Sweep
 from orchestrator.sweep.trials import Candidate, Trials, is_whole, tasks_done
 from orchestrator.sweep.worker import Job, News
-
-CRASH_RETRIES = 2
 
 
 class Search:
@@ -62,15 +61,17 @@ class Search:
         group = self._queue.popleft()
         self._running[group[0].number] = group
         seeds = zip(*(each.cells for each in group), strict=True)
-        trainings = [tuple(filter(self.trials.lacks, cells)) for cells in seeds]
+        trainings = [left for cells in seeds if (left := tuple(filter(self.trials.lacks, cells)))]
+        for cells in trainings:
+            self._plan.folder(cells[0]).log("queued")  # a worker looks for the folder
         self._say(f"{self._name(group)}: started")
-        return Job(group[0].number, list(filter(None, trainings)), self._folder.path.absolute())
+        return Job(group[0].number, trainings, self._folder.path.absolute())
 
     def hear(self, job: Job, place: int, news: News) -> bool:
         """Take in what a job's training says. False means that the job is over."""
         cells, group = job.trainings[place], self._running[job.number]
-        if isinstance(news, Progress):
-            self._plan.folder(cells[0]).log(str(news))
+        if news is None or isinstance(news, Progress):
+            self._plan.folder(cells[0]).log(str(news or f"started {cells[0]}"))
             return True
         if isinstance(news, Failure):
             self._fail(job, place, news)

@@ -105,6 +105,7 @@ class Trials:
         result, changed = self._plan.state(cell)
         if result is None or (changed and not self._plan.keep_stale):
             return None
+        self._plan.folder(cell).drop_spent_checkpoints()
         return result if self._sweep.strategy.asha or is_whole(result.record) else None
 
     def _scores(self, record: Record) -> list[float]:

@@ -1,3 +1,4 @@
+import os
 import shutil
 import sys
 from statistics import fmean
@@ -9,9 +10,10 @@ from filelock import FileLock
 from mlflow import MlflowClient
 
 import orch
+from orchestrator.execution import worker
 from orchestrator.store.database import uri
 from orchestrator.store.index import Index
-from orchestrator.sweep import api, worker
+from orchestrator.sweep import api
 from tests.toys import write_folder
 
 LADDER = "lr: [0.05, 1e-6, 0.1, 2e-6]"
@@ -33,13 +35,13 @@ def trainings(monkeypatch):
         def before(self, cells):
             pass
 
-    def counted(cells, *arguments, run_cells=worker.run_cells):
+    def counted(learner, cells, *arguments, run_learner=worker.run_learner):
         started.before(cells)
         started.append(cells)
-        return run_cells(cells, *arguments)
+        return run_learner(learner, cells, *arguments)
 
     started = Started()
-    monkeypatch.setattr(worker, "run_cells", counted)
+    monkeypatch.setattr(worker, "run_learner", counted)
     return started
 
 
@@ -163,6 +165,16 @@ def test_a_failed_trial_fails_alone_and_is_tried_again(sweep, sweep_file, traini
     trainings.clear()
     assert sweep(path).failed == {}
     assert [(cell.options.margin, cell.seed) for (cell,) in trainings] == [(0.3, 2)]
+
+
+def test_checkpoints_that_a_kill_left_beside_a_finished_trial_go(sweep, sweep_file):
+    path = sweep_file("top_k: [1, 3]")
+    left = next((sweep(path).folder / "cells").iterdir()) / "checkpoints" / "task-1"
+    left.parent.mkdir()
+    left.touch()
+    os.utime(left, (0, 0))
+    assert sweep(path).trained == []
+    assert not left.parent.exists()
 
 
 def test_changed_data_makes_trials_stale(sweep, sweep_file, tmp_path):

@@ -4,12 +4,12 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from contextlib import suppress
 
 import psutil
 import pytest
 
 from orchestrator.sweep.api import sweep
+from tests import processes
 from tests.orchestrator.sweep.test_search import ASHA, runs_in, standings
 
 # It notes each task that it learns. A file can make its third training hang, or die, once.
@@ -54,16 +54,10 @@ def test_a_killed_sweep_ends_as_an_unbroken_one_and_trains_nothing_twice(
                 assert driver.poll() is None
                 time.sleep(0.2)
             family = psutil.Process(driver.pid).children(recursive=True)
-            listening = {
-                each.laddr.ip
-                for process in [psutil.Process(driver.pid), *family]
-                for each in connections(process)
-                if each.status == psutil.CONN_LISTEN
-            }
+            addresses = processes.addresses([psutil.Process(driver.pid), *family])
         finally:
             driver.kill()
-    assert listening
-    assert listening <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+    assert addresses <= processes.LOOPBACK
 
     resumed = sweep(path, results=results, workers=1)
     assert (resumed.trained, resumed.failed) == ([5, 6, 7, 8], {})
@@ -73,9 +67,3 @@ def test_a_killed_sweep_ends_as_an_unbroken_one_and_trains_nothing_twice(
     assert len(runs_in(results)) == 1 + 8
     assert f"{tmp_path}/mortal.py:Mortal" in resumed.spec.read_text()
     assert psutil.wait_procs(family, 90)[1] == []
-
-
-def connections(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.net_connections()
-    return []
