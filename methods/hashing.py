@@ -21,7 +21,7 @@ def code_digest(source: str) -> str:
 
 
 def remembered(files: Iterable[Path], selection: object, compute: Callable[[], str]) -> str:
-    """The hash `compute()` of a selection from `files`, read again only when one has changed."""
+    """`compute()`, such as a hash, of a selection from `files`; again only if one has changed."""
     stats = ((str(file), file.stat()) for file in files)
     signature = [(name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for name, stat in stats]
     note = cache_folder() / "hashes" / digest(signature, selection)

@@ -1,5 +1,7 @@
 """The `orch` command. Tables go to standard output; progress and errors to standard error."""
 
+import atexit
+import gc
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -27,6 +29,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+@app.callback()
+def _collect_garbage_less_often() -> None:
+    # Walking torch's and MLflow's objects again and again takes a quarter of a short command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 @app.command()

@@ -1,7 +1,9 @@
 """Everything that can be found wrong before training starts."""
 
+import json
 from collections.abc import Callable
 from functools import cache
+from importlib.metadata import version
 
 from methods.backbones import weights
 from methods.backbones.backbone import Shape
@@ -13,6 +15,7 @@ from methods.data.pixels import decode_all
 from methods.data.root import MissingData
 from methods.data.source import Source
 from methods.errors import InputError
+from methods.hashing import remembered
 from methods.registry import learner_class
 from orchestrator.data.install import download
 from orchestrator.execution.plan import Plan
@@ -84,9 +87,12 @@ def prepare(plan: Plan, say: Callable[[str], None]) -> None:
 
 
 def _shape_or_error(backbone: str, image_size: int) -> Shape | InputError:
+    """Remembered, because importing timm takes seconds."""
+    shape = resnet_shape if weights.family(backbone) == "resnet" else vit_shape
+    key = "shape", backbone, image_size, version("timm"), version("orch")
     try:
-        shape = resnet_shape if weights.family(backbone) == "resnet" else vit_shape
-        return shape(backbone, image_size)
+        text = remembered([], key, lambda: json.dumps(shape(backbone, image_size)))
+        return Shape(*json.loads(text))
     except InputError as error:
         return error
 
