@@ -3,6 +3,7 @@
 import sys
 from argparse import ArgumentParser
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import torch
@@ -32,8 +33,9 @@ def lines() -> Iterator[str]:
             yield "GPU: not measured, as there is none."
             return
         yield f"{torch.cuda.get_device_name()}, torch {torch.__version__}"
-        yield from gpu.conformance(torch.device("cuda"))
-        yield from gpu.rows(data, given.epochs or 20, torch.device("cuda"))
+        cuda = torch.device("cuda")
+        timings = gpu.rows(data, given.epochs or 20, cuda)
+        yield from gpu.in_time(chain(gpu.conformance(cuda), timings))
 
 
 failed = False

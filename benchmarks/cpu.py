@@ -25,8 +25,12 @@ def rows(source: Source, epochs: int, network: tuple[str, int] = VIT) -> Iterato
     theirs, own = plain(plain_god, god, CPU), ours(god, CPU)
     yield row("GOD, T=20", theirs, own)
     yield row("Its evaluation alone", theirs, own, "score")
+    more = data.model_copy(update={"test_per_class": 3})
+    tested = [cell("god", more, network, 20, epochs=1)]
+    both = plain(plain_god, tested, CPU), ours(tested, CPU)
+    yield row("Evaluation with 3 test images a class, after one epoch", *both, "score")
     shortcut = [cell("god", data, network, 20, epochs=epochs, views=4)]
-    yield row("The same with `views: 4`", theirs, ours(shortcut, CPU))
+    yield row("GOD, T=20, with `views: 4`", theirs, ours(shortcut, CPU))
 
     god = [cell("god", data, network, 10, epochs=epochs)]
     theirs = plain(plain_god, god, CPU)

@@ -1,6 +1,7 @@
 """The CUDA checks, then ViT-B/16 and ResNet-32. It needs neither Ray, MLflow nor a network."""
 
 import os
+import signal
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -14,9 +15,8 @@ from torch.utils.flop_counter import FlopCounterMode
 from benchmarks.outcome import Outcome
 from benchmarks.plain.god import plain_god
 from benchmarks.plain.resnet import plain_finetune
-from benchmarks.sides import HEADER, cell, ours, plain, row, warm_up
+from benchmarks.sides import HEADER, cell, lasting, ours, plain, row, side_by_side, warm_up
 from methods.backbones.weights import weights_digest
-from methods.cell import Cell
 from methods.conformance.checks import learns
 from methods.conformance.toy import Toy
 from methods.data.source import Source
@@ -26,7 +26,27 @@ PRETRAINED, UNTRAINED = (
     "vit_base_patch16_224.augreg_in21k_ft_in1k",
     "vit_base_patch16_224.untrained",
 )
+SECONDS = 7 * 60 + 40  # with the imports, 8 minutes
 BF16_POINTS = 3  # of average accuracy, on so few test images
+
+
+class _OutOfTime(BaseException):
+    """Not an Exception, which would count as a method's own failure."""
+
+
+def in_time(lines: Iterator[str], seconds: float = SECONDS) -> Iterator[str]:
+    def stop(*_: object) -> None:
+        raise _OutOfTime
+
+    before = signal.signal(signal.SIGALRM, stop)
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+    try:
+        yield from lines
+    except _OutOfTime:
+        yield f"FAIL: stopped after {seconds:g} s; the rest is not measured. Try fewer --epochs."
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
 
 
 def conformance(device: torch.device) -> Iterator[str]:
@@ -43,7 +63,11 @@ def conformance(device: torch.device) -> Iterator[str]:
 
 
 def rows(
-    source: Source, epochs: int, device: torch.device, network: tuple[str, int] | None = None
+    source: Source,
+    epochs: int,
+    device: torch.device,
+    network: tuple[str, int] | None = None,
+    sharing: int = 4,
 ) -> Iterator[str]:
     network = network or (PRETRAINED if weights_digest(PRETRAINED) else UNTRAINED, 224)
     warm_up(network, device)
@@ -55,12 +79,15 @@ def rows(
     yield row(f"GOD, T=10, {network[0]}, bfloat16", theirs, own)
     yield row("The same in float32", theirs, exact)
     scratch = [cell("finetune", data, ("resnet32", 32), 3, epochs=epochs)]
-    yield row("Finetune, ResNet-32", plain(plain_finetune, scratch, device), ours(scratch, device))
+    alone = plain(plain_finetune, scratch, device)
+    yield row("Finetune, ResNet-32", alone, ours(scratch, device))
+    together = side_by_side(scratch[0], device, sharing)
+    yield row(f"{sharing} such cells, ours sharing the device", alone, together, times=sharing)
 
     verdict = "FAIL" if abs(own.average - exact.average) > BF16_POINTS else "ok"
     yield f"\n{verdict}: bfloat16 gives {own.average:.1f}, and float32 {exact.average:.1f}."
     # An epoch's operations are the difference between runs of two epochs and of one.
-    one, two = (_operations(partial(ours, [_lasting(god, n)], device)) for n in (1, 2))
+    one, two = (_operations(partial(ours, [lasting(god, n)], device)) for n in (1, 2))
     rate, peak = (one + (two - one) * (epochs - 1)) / own.seconds["whole"], _matrix_rate(device)
     yield f"GOD ran at {rate / 1e12:.1f} TFLOP/s, {rate / peak:.0%} of the bfloat16 matrix rate."
     if device.type == "cuda":
@@ -68,10 +95,6 @@ def rows(
             yield row(
                 "GOD with ORCH_COMPILE=inductor, compiling included", theirs, ours([god], device)
             )
-
-
-def _lasting(god: Cell, epochs: int) -> Cell:
-    return replace(god, options=god.options.model_copy(update={"epochs": epochs}))
 
 
 def _operations(work: Callable[[], object]) -> int:

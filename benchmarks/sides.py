@@ -3,7 +3,10 @@
 import os
 import tempfile
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import groupby
+from multiprocessing import get_context
+from multiprocessing.synchronize import Barrier
 from typing import Any
 from unittest.mock import patch
 
@@ -61,6 +64,28 @@ def ours(cells: Sequence[Cell], device: torch.device) -> Outcome:
                     )
                     outcome.accuracies.append(100 * correct / total)
     return outcome
+
+
+def side_by_side(one: Cell, device: torch.device, workers: int) -> Outcome:
+    """As with `resources: {gpus: 1 / workers}`: each warm process trains the cell once."""
+    context, outcome = get_context("spawn"), Outcome()
+    ready = context.Barrier(workers + 1)
+    with context.Pool(workers, _warm_worker, (one, device, ready)) as pool:
+        ready.wait()
+        with outcome.timing("whole"):
+            found = pool.starmap(ours, [([one], device)] * workers, chunksize=1)
+    outcome.accuracies = found[0].accuracies
+    return outcome
+
+
+def _warm_worker(one: Cell, device: torch.device, ready: Barrier) -> None:
+    torch.set_num_threads(1)
+    ours([lasting(one, 1)], device)
+    ready.wait()
+
+
+def lasting(one: Cell, epochs: int) -> Cell:
+    return replace(one, options=one.options.model_copy(update={"epochs": epochs}))
 
 
 def plain(

@@ -1,5 +1,7 @@
 """The two sides of a comparison do the same work. Nothing here is timed."""
 
+import time
+
 import pytest
 
 from benchmarks import gpu
@@ -26,9 +28,20 @@ def test_plain_god_learns_as_well_as_ours():
     assert plain(plain_god, cells, CPU).average == pytest.approx(expected, abs=12)
 
 
+def test_the_gpu_benchmark_keeps_what_it_has_when_its_time_is_up():
+    def lines():
+        yield "measured"
+        time.sleep(60)
+        yield "too late"
+
+    first, last = gpu.in_time(lines(), seconds=0.5)
+    assert first == "measured"
+    assert last.startswith("FAIL: stopped after 0.5 s")
+
+
 @pytest.mark.acceptance
 def test_the_gpu_benchmark_runs_through_on_a_cpu():
     source = Source(name="patterns", builtin="patterns")
-    text = "\n".join(gpu.rows(source, 1, CPU, ("vit_tiny_patch16_224.untrained", 16)))
-    assert text.count("x |") == 3
+    text = "\n".join(gpu.rows(source, 1, CPU, ("vit_tiny_patch16_224.untrained", 16), sharing=2))
+    assert text.count("x |") == 4
     assert "of the bfloat16 matrix rate" in text
