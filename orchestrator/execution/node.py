@@ -46,7 +46,7 @@ def serve(address: str, head: bool, cpus: int | None, on_ready: Callable[[str], 
             on_ready(node.address)
             while not (dead := node.dead_processes()):
                 time.sleep(WATCH_SECONDS)
-            raise ConnectionError(f"this node's {dead[0][0]} has ended; is the head still up?")
+            raise ConnectionError(f"this node's {dead[0][0]} has ended, perhaps with the head")
         finally:
             node.kill_all_processes(check_alive=False, allow_graceful=False)
 
