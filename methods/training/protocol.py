@@ -35,15 +35,11 @@ def run_cells(
     device: torch.device,
     on_progress: Callable[[Progress], None] = lambda progress: None,
     checkpoint_folder: Path | None = None,
-    on_task: Callable[[list[Record]], None] = lambda records: None,
 ) -> list[Record]:
-    """Train once for cells with the same `training_id`, and return a record for each.
-
-    `on_task` is told the records so far, after each task's test.
-    """
+    """Train once for cells with the same `training_id`, and return a record for each."""
     stream = Stream(cells[0], device)
     learner = build_learner(cells, stream.task_sizes, device)
-    return run_learner(learner, cells, stream, on_progress, checkpoint_folder, on_task)
+    return run_learner(learner, cells, stream, on_progress, checkpoint_folder)
 
 
 def run_learner(
@@ -54,6 +50,7 @@ def run_learner(
     checkpoint_folder: Path | None = None,
     on_task: Callable[[list[Record]], None] = lambda records: None,
 ) -> list[Record]:
+    """`on_task` is told the records so far, after each task's test."""
     device, tasks = stream.device, len(stream.task_sizes)
     keep_freed_memory()
     blank = Record(
