@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 
 from benchmarks import cpu, gpu
-from methods.data.source import Source
+from orch_methods.data.sources.source import Source
 
 parser = ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("part", nargs="?", choices=["cpu", "gpu", "orchestration"], help="default: all")

@@ -8,7 +8,7 @@ from benchmarks.plain.god import plain_god
 from benchmarks.plain.resnet import plain_finetune
 from benchmarks.plain.simplecil import plain_simplecil
 from benchmarks.sides import HEADER, cell, ours, plain, row, warm_up
-from methods.data.source import Source
+from orch_methods.data.sources.source import Source
 
 CPU = torch.device("cpu")
 VIT = "vit_tiny_patch16_224.augreg_in21k_ft_in1k", 112

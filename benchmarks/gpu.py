@@ -16,11 +16,11 @@ from benchmarks.outcome import Outcome
 from benchmarks.plain.god import plain_god
 from benchmarks.plain.resnet import plain_finetune
 from benchmarks.sides import HEADER, cell, lasting, ours, plain, row, side_by_side, warm_up
-from methods.backbones.weights import weights_digest
-from methods.conformance.checks import learns
-from methods.conformance.toy import Toy
-from methods.data.source import Source
-from methods.registry import METHODS, learner_class
+from orch_methods.backbones.weights import weights_digest
+from orch_methods.conformance.checks import learns
+from orch_methods.conformance.toy import Toy
+from orch_methods.data.sources.source import Source
+from orch_methods.registry import METHODS, learner_class
 
 PRETRAINED, UNTRAINED = (
     "vit_base_patch16_224.augreg_in21k_ft_in1k",

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import psutil
 
-from methods.data.patterns import pattern
-from orchestrator.commands.exits import BAD_INPUT
+from orch.cli.exits import BAD_INPUT
+from orch_methods.data.sources.patterns import pattern
 
 TINY = """
 datasets: {{patterns: {{classes: 4, train_per_class: 4, test_per_class: 2}}}}

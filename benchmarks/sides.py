@@ -13,12 +13,12 @@ from unittest.mock import patch
 import torch
 
 from benchmarks.outcome import Outcome
-from methods.backbones.weights import family
-from methods.cell import Cell
-from methods.data.source import Source
-from methods.data.tasks import Scenario
-from methods.registry import learner_class
-from methods.training.protocol import run_cells
+from orch_methods.backbones.weights import family
+from orch_methods.cell import Cell
+from orch_methods.data.sources.source import Source
+from orch_methods.data.tasks import Scenario
+from orch_methods.registry import learner_class
+from orch_methods.training.protocol import run_cells
 
 HEADER = """\
 | Work | Plain PyTorch, s | orch, s | Ratio | `average`: plain, orch |

@@ -3,9 +3,9 @@ from unittest.mock import patch
 import pytest
 from hypothesis import settings
 
-from methods.registry import METHODS
-from methods.training import checkpoint
-from orchestrator.loopback import stay_on_loopback
+from orch.loopback import stay_on_loopback
+from orch_methods.registry import METHODS
+from orch_methods.training import checkpoint
 from tests.toys import toy_spec, write_folder
 
 stay_on_loopback()

@@ -9,8 +9,8 @@ from itertools import pairwise
 
 import psutil
 
-from orchestrator.store.cells import CellFolder
-from orchestrator.store.database import uri
+from orch.results.cells import CellFolder
+from orch.tracking.database import uri
 
 LOOPBACK = {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
 
@@ -19,7 +19,7 @@ SLOW = """
 import time
 from pathlib import Path
 
-from methods.training import checkpoint
+from orch_methods.training import checkpoint
 from orch.method import learner_class
 
 checkpoint.SECONDS = 0

@@ -6,8 +6,8 @@ import pickle
 import numpy as np
 from scipy.io import savemat
 
-from methods.data.benchmarks import BENCHMARKS, DOMAINS
-from methods.data.pixels import decode
+from orch_methods.data.pixels import decode
+from orch_methods.data.sources.benchmarks import BENCHMARKS, DOMAINS
 from tests.toys import encoded, toy_image
 
 CLASSES = range(3)

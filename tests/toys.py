@@ -2,9 +2,9 @@
 
 import io
 
-from methods.conformance.toy import BACKBONES, CPU, Toy, write_patterns
-from methods.data.patterns import pattern as toy_image
-from methods.registry import learner_class
+from orch_methods.conformance.toy import BACKBONES, CPU, Toy, write_patterns
+from orch_methods.data.sources.patterns import pattern as toy_image
+from orch_methods.registry import learner_class
 
 __all__ = ["CPU", "toy_image"]
 

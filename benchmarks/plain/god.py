@@ -9,10 +9,10 @@ from torch import Tensor, nn
 
 from benchmarks.outcome import Outcome
 from benchmarks.plain.loading import Tasks, vit_transforms
-from methods.backbones.vit import timm_model
-from methods.cell import Cell
-from methods.components.geometry import arcface_loss, cosines, simplex_etf
-from methods.components.heads import kaiming_linear, xavier
+from orch_methods.backbones.vit import timm_model
+from orch_methods.cell import Cell
+from orch_methods.parts.geometry import arcface_loss, cosines, simplex_etf
+from orch_methods.parts.heads import kaiming_linear, xavier
 
 Adapter = nn.ParameterList  # A and B for q, k and v
 

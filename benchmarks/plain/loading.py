@@ -12,9 +12,9 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
-from methods.cell import Cell
-from methods.data.dataset import Split, open_dataset
-from methods.data.tasks import class_order
+from orch_methods.cell import Cell
+from orch_methods.data.sources.dataset import Split, open_dataset
+from orch_methods.data.tasks import class_order
 
 LOADER_PROCESSES = 8  # beside a GPU; on a CPU they would only take the trainer's cores
 

@@ -9,8 +9,8 @@ from torchvision import transforms
 
 from benchmarks.outcome import Outcome
 from benchmarks.plain.loading import Tasks
-from methods.backbones.resnet import ResNet
-from methods.cell import Cell
+from orch_methods.backbones.resnet import ResNet
+from orch_methods.cell import Cell
 
 
 def plain_finetune(cell: Cell, device: torch.device) -> Outcome:

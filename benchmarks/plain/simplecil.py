@@ -4,9 +4,9 @@ import torch
 
 from benchmarks.outcome import Outcome
 from benchmarks.plain.loading import Tasks, vit_transforms
-from methods.backbones.vit import timm_model
-from methods.cell import Cell
-from methods.components.geometry import cosines, prototypes
+from orch_methods.backbones.vit import timm_model
+from orch_methods.cell import Cell
+from orch_methods.parts.geometry import cosines, prototypes
 
 
 @torch.no_grad()

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 import orch
-from tests.orchestrator.report.invented import invent
+from tests.orchestrator.reporting.invented import invent
 
 pytestmark = pytest.mark.acceptance
 

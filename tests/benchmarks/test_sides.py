@@ -8,7 +8,7 @@ from benchmarks import gpu
 from benchmarks.plain.god import plain_god
 from benchmarks.plain.simplecil import plain_simplecil
 from benchmarks.sides import cell, ours, plain
-from methods.data.source import Source
+from orch_methods.data.sources.source import Source
 from tests.toys import CPU, TOY_VIT
 
 DATA = Source(name="few", builtin="patterns", classes=8, test_per_class=10)

@@ -2,9 +2,9 @@
 
 import torch
 
-from methods.data.stream import Stream
-from methods.training.protocol import build_learner, learn
-from methods.training.task import Task
+from orch_methods.training.protocol import build_learner, learn
+from orch_methods.training.stream import Stream
+from orch_methods.training.task import Task
 from tests.toys import CPU
 
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from methods import cache
-from methods.files import replacing
+from orch_methods import cache
+from orch_methods.files import replacing
 
 pytestmark = pytest.mark.usefixtures("cold_cache")
 

@@ -1,10 +1,10 @@
 from dataclasses import replace
 from pathlib import Path
 
-from methods.data.source import Source
-from methods.data.tasks import Scenario
-from methods.hashing import code_digest
-from methods.pretrained.god import GODOptions
+from orch_methods.data.sources.source import Source
+from orch_methods.data.tasks import Scenario
+from orch_methods.hashing import code_digest
+from orch_methods.pretrained.god import GODOptions
 from tests.toys import toy_cell
 
 CELL = toy_cell("god", Path("nowhere"))

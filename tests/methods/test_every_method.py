@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 import torch
 
-from methods.conformance import checks
-from methods.conformance.toy import Toy, run
-from methods.data.images import in_batches
-from methods.registry import METHODS, learner_class
-from methods.training import loop
-from methods.training.record import TRAINING_VERSION
+from orch_methods.conformance import checks
+from orch_methods.conformance.toy import Toy, run
+from orch_methods.data.images import in_batches
+from orch_methods.registry import METHODS, learner_class
+from orch_methods.training import loop
+from orch_methods.training.record import TRAINING_VERSION
 from tests.methods.pretend_gpu import DEVICE, PretendGPU
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
@@ -93,8 +93,8 @@ def test_methods_run_without_ray_mlflow_or_the_orchestrator(data):
     program = f"""
 import sys
 sys.modules.update(ray=None, mlflow=None, orchestrator=None)
-from methods.registry import METHODS, learner_class
-from methods.training.protocol import run_cells
+from orch_methods.registry import METHODS, learner_class
+from orch_methods.training.protocol import run_cells
 from tests.toys import CPU, toy_cell
 print(len([*map(learner_class, METHODS), *run_cells([toy_cell("god", {str(data)!r})], CPU)]))
 """

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 import orch
-from methods.conformance import checks
-from methods.conformance.toy import Toy
-from methods.registry import register
+from orch_methods.conformance import checks
+from orch_methods.conformance.toy import Toy
+from orch_methods.registry import register
 
 HOW_TO = (Path(__file__).parents[2] / "docs/own-method.md").read_text()
 PROBE, SPEC = (re.search(f"```{kind}\n(.*?)```", HOW_TO, re.S)[1] for kind in ("python", "yaml"))

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import orch
-from methods.registry import METHODS
-from methods.training import record
-from orchestrator.execution import worker
+from orch.running import worker
+from orch_methods.registry import METHODS
+from orch_methods.training import record
 from tests.toys import toy_image
 
 COUNTS = ["readout", "after_task", "on_task", "correct", "correct_task_aware", "total"]

@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 import orch
-from orchestrator.cli import app
+from orch.cli.app import app
 
 
 def command(*words, before=""):

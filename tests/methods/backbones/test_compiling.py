@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from methods.conformance.toy import run
+from orch_methods.conformance.toy import run
 from tests.toys import toy_cell
 
 

@@ -3,8 +3,8 @@ import torch
 from torch.testing import assert_close
 from torchvision.models import resnet18
 
-from methods.backbones.resnet import ResNet, resnet_shape
-from methods.errors import InputError
+from orch_methods.backbones.resnet import ResNet, resnet_shape
+from orch_methods.errors import InputError
 
 IMAGES = torch.rand(2, 3, 16, 16, generator=torch.Generator().manual_seed(0))
 

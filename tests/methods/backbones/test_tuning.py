@@ -2,8 +2,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from methods.backbones.tuning import Tuning
-from methods.backbones.vit import ViT, timm_model
+from orch_methods.backbones.tuning import Tuning
+from orch_methods.backbones.vit import ViT, timm_model
 
 # Plain; with registers, layer scale and no position for the class token; with a first LayerNorm.
 VITS = [

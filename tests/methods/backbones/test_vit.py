@@ -5,9 +5,9 @@ import torch
 from safetensors.torch import save_file
 from torch.testing import assert_close
 
-from methods.backbones.vit import ViT, timm_model, vit_shape
-from methods.backbones.weights import weights_digest
-from methods.errors import InputError
+from orch_methods.backbones.vit import ViT, timm_model, vit_shape
+from orch_methods.backbones.weights import weights_digest
+from orch_methods.errors import InputError
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from methods.conformance.toy import CPU, Toy, write_patterns
-from methods.data import resident
-from methods.data.pixels import Pixels
-from methods.data.stream import Stream
-from methods.data.views import Augmentation
+from orch_methods.conformance.toy import CPU, Toy, write_patterns
+from orch_methods.data import resident
+from orch_methods.data.pixels import Pixels
+from orch_methods.data.transforms.views import Augmentation
+from orch_methods.training.stream import Stream
 
 
 @pytest.fixture(scope="module")

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from methods.data import pixels
-from methods.data.dataset import open_dataset
-from methods.data.example import Example
-from methods.data.pixels import Pixels, decode
-from methods.data.source import Source
-from methods.errors import InputError
+from orch_methods.data import pixels
+from orch_methods.data.pixels import Pixels, decode
+from orch_methods.data.sources.dataset import open_dataset
+from orch_methods.data.sources.example import Example
+from orch_methods.data.sources.source import Source
+from orch_methods.errors import InputError
 from tests.toys import encoded, toy_image
 
 COLOUR = toy_image(0, 0)

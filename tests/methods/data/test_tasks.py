@@ -2,8 +2,8 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from methods.data.tasks import Scenario, class_order
-from methods.errors import InputError
+from orch_methods.data.tasks import Scenario, class_order
+from orch_methods.errors import InputError
 
 
 def test_the_class_order_is_the_fields():

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
 
-from methods.backbones.vit import timm_model
+from orch_methods.backbones.vit import timm_model
 from tests.methods.lessons import scores_of, task_of, taught, teach
 from tests.toys import TOY_VIT, toy_cell
 

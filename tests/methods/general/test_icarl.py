@@ -4,9 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
 
-from methods.errors import InputError
-from methods.general.icarl import ICaRL, ICaRLOptions
-from methods.training.frozen import evaluating, teacher
+from orch_methods.errors import InputError
+from orch_methods.general.icarl import ICaRL, ICaRLOptions
+from orch_methods.training.frozen import evaluating, teacher
 from tests.methods.lessons import scores_of, task_of, taught
 from tests.toys import toy_cell
 

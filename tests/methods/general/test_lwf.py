@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
 
-from methods.training.frozen import evaluating
-from methods.training.loop import train
+from orch_methods.training.frozen import evaluating
+from orch_methods.training.loop import train
 from tests.methods.lessons import task_of, taught
 from tests.toys import toy_cell
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import torch
 from torch.testing import assert_close
 
-from methods.training.protocol import learn
+from orch_methods.training.protocol import learn
 from tests.methods.lessons import scores_of, task_of, taught, teach
 from tests.toys import toy_cell
 

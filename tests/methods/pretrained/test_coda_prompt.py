@@ -3,7 +3,11 @@ import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
 
-from methods.pretrained.coda_prompt import component_weights, gram_schmidt, orthogonality_penalty
+from orch_methods.pretrained.coda_prompt import (
+    component_weights,
+    gram_schmidt,
+    orthogonality_penalty,
+)
 from tests.methods.changes import changed_by_a_task
 from tests.methods.lessons import scores_of, task_of, taught
 from tests.toys import toy_cell

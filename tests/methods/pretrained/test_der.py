@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from methods.pretrained.der import auxiliary_labels
+from orch_methods.pretrained.der import auxiliary_labels
 from tests.methods.lessons import taught, teach
 from tests.toys import toy_cell
 

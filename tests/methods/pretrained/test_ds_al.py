@@ -2,8 +2,8 @@ import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
 
-from methods.components.ridge import Ridge
-from methods.pretrained.ds_al import SLACK, DSALOptions
+from orch_methods.parts.ridge import Ridge
+from orch_methods.pretrained.ds_al import SLACK, DSALOptions
 from tests.methods.lessons import scores_of, taught, teach
 from tests.toys import toy_cell
 

@@ -6,10 +6,10 @@ import torch
 from torch import cosine_similarity
 from torch.testing import assert_close
 
-from methods.backbones.vit import ViT
-from methods.components.geometry import cosines, prototypes
-from methods.conformance.toy import run
-from methods.pretrained.ease import complement
+from orch_methods.backbones.vit import ViT
+from orch_methods.conformance.toy import run
+from orch_methods.parts.geometry import cosines, prototypes
+from orch_methods.pretrained.ease import complement
 from tests.methods.lessons import scores_of, taught, teach
 from tests.toys import toy_cell
 

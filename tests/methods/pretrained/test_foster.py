@@ -3,8 +3,8 @@ from copy import deepcopy
 import torch
 from torch.testing import assert_close
 
-from methods.components.distillation import kd_loss
-from methods.pretrained.foster import balanced_kd, class_weights
+from orch_methods.parts.distillation import kd_loss
+from orch_methods.pretrained.foster import balanced_kd, class_weights
 from tests.methods.lessons import taught, teach
 from tests.toys import toy_cell
 

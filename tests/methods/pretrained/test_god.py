@@ -6,13 +6,13 @@ import torch
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 from torch.testing import assert_close
 
-from methods.backbones.vit import Shape, timm_model
-from methods.components.heads import xavier
-from methods.data.images import in_batches
-from methods.data.stream import Stream
-from methods.errors import InputError
-from methods.pretrained.god import GOD, GODOptions
-from methods.training.protocol import build_learner, run_cells
+from orch_methods.backbones.vit import Shape, timm_model
+from orch_methods.data.images import in_batches
+from orch_methods.errors import InputError
+from orch_methods.parts.heads import xavier
+from orch_methods.pretrained.god import GOD, GODOptions
+from orch_methods.training.protocol import build_learner, run_cells
+from orch_methods.training.stream import Stream
 from tests.methods.lessons import task_of
 from tests.methods.pretrained.plain_god import PlainGOD, copies, flat
 from tests.toys import CPU, toy_cell

@@ -3,8 +3,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from methods.backbones.vit import timm_model
-from methods.components.geometry import cosines
+from orch_methods.backbones.vit import timm_model
+from orch_methods.parts.geometry import cosines
 from tests.methods.lessons import scores_of, taught
 from tests.toys import TOY_VIT, toy_cell
 

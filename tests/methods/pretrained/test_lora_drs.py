@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from methods.backbones.vit import timm_model
-from methods.components.subspace import principal_projector
-from methods.pretrained.lora_drs import LoRADRSOptions, augmented_triplet_loss
+from orch_methods.backbones.vit import timm_model
+from orch_methods.parts.subspace import principal_projector
+from orch_methods.pretrained.lora_drs import LoRADRSOptions, augmented_triplet_loss
 from tests.methods.changes import changed_by_a_task
 from tests.methods.lessons import task_of, taught
 from tests.toys import TOY_VIT, toy_cell

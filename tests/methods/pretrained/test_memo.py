@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from methods.backbones.vit import timm_model
+from orch_methods.backbones.vit import timm_model
 from tests.methods.lessons import taught, teach
 from tests.toys import TOY_VIT, toy_cell
 

@@ -4,9 +4,9 @@ import torch.nn.functional as F
 from pydantic import ValidationError
 from torch.testing import assert_close
 
-from methods.backbones.backbone import Shape
-from methods.errors import InputError
-from methods.pretrained.nc_cipm import NCCIPM, NCCIPMOptions, compression_loss
+from orch_methods.backbones.backbone import Shape
+from orch_methods.errors import InputError
+from orch_methods.pretrained.nc_cipm import NCCIPM, NCCIPMOptions, compression_loss
 from tests.methods.lessons import scores_of, task_of, taught, teach
 from tests.toys import toy_cell
 

@@ -1,7 +1,7 @@
 import torch
 from torch.testing import assert_close
 
-from methods.components.low_rank import summed
+from orch_methods.parts.low_rank import summed
 from tests.methods.changes import changed_by_a_task
 from tests.methods.lessons import scores_of, taught, teach
 from tests.toys import toy_cell

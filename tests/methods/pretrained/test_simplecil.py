@@ -3,8 +3,8 @@ import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
 
-from methods.backbones.vit import ViT, timm_model
-from methods.training.protocol import run_cells
+from orch_methods.backbones.vit import ViT, timm_model
+from orch_methods.training.protocol import run_cells
 from tests.methods.lessons import scores_of, taught
 from tests.toys import CPU, TOY_VIT, toy_cell
 

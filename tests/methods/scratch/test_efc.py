@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from methods.scratch.efc import empirical_feature_matrix, mixed_batch, prototype_drift
-from methods.training.frozen import teacher
+from orch_methods.scratch.efc import empirical_feature_matrix, mixed_batch, prototype_drift
+from orch_methods.training.frozen import teacher
 from tests.methods.lessons import task_of, taught, teach
 from tests.toys import toy_cell
 

@@ -5,9 +5,9 @@ import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
 
-from methods.general.finetune import FinetuneOptions
-from methods.scratch.ewc import EWCOptions
-from methods.training.protocol import learn
+from orch_methods.general.finetune import FinetuneOptions
+from orch_methods.scratch.ewc import EWCOptions
+from orch_methods.training.protocol import learn
 from tests.methods.lessons import task_of, taught
 from tests.toys import toy_cell
 

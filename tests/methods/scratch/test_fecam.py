@@ -3,7 +3,7 @@ import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
 
-from methods.scratch.fecam import correlation, shrink
+from orch_methods.scratch.fecam import correlation, shrink
 from tests.methods.lessons import scores_of, taught
 from tests.toys import toy_cell
 

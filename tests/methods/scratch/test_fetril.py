@@ -1,8 +1,8 @@
 import torch
 from torch.testing import assert_close
 
-from methods.components.geometry import prototypes
-from methods.scratch.fetril import pseudo_features
+from orch_methods.parts.geometry import prototypes
+from orch_methods.scratch.fetril import pseudo_features
 
 
 def test_an_old_class_keeps_its_mean_and_borrows_the_spread_of_the_nearest_by_cosine():

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from methods.scratch.il2a import class_aug, pair_rows, semantic_margins
+from orch_methods.scratch.il2a import class_aug, pair_rows, semantic_margins
 from tests.methods.lessons import taught
 from tests.toys import toy_cell
 

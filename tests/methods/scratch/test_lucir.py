@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from methods.scratch.lucir import adaptive_weight, ranking_loss
+from orch_methods.scratch.lucir import adaptive_weight, ranking_loss
 from tests.methods.lessons import taught, teach
 from tests.toys import toy_cell
 

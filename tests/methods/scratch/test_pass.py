@@ -3,9 +3,9 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from methods.components.geometry import prototypes
-from methods.scratch.pass_ import radius
-from methods.training.frozen import teacher
+from orch_methods.parts.geometry import prototypes
+from orch_methods.scratch.pass_ import radius
+from orch_methods.training.frozen import teacher
 from tests.methods.lessons import scores_of, taught, teach
 from tests.toys import toy_cell
 

@@ -4,9 +4,9 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from methods.data.stream import Stream
-from methods.scratch.proceed import ProCEEDOptions, logit_distillation, realign
-from methods.training.protocol import build_learner
+from orch_methods.scratch.proceed import ProCEEDOptions, logit_distillation, realign
+from orch_methods.training.protocol import build_learner
+from orch_methods.training.stream import Stream
 from tests.methods.lessons import task_of, taught, teach
 from tests.toys import CPU, toy_cell
 

@@ -5,8 +5,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from methods.components.voting import separation
-from methods.conformance.toy import write_patterns
+from orch_methods.conformance.toy import write_patterns
+from orch_methods.parts.voting import separation
 from tests.methods.lessons import scores_of, task_of, taught, teach
 from tests.toys import toy_cell
 

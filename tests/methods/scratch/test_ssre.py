@@ -5,9 +5,9 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from methods.backbones.resnet import ResNet
-from methods.scratch.ssre import fold_batch_norms, side_branches
-from methods.training.frozen import teacher
+from orch_methods.backbones.resnet import ResNet
+from orch_methods.scratch.ssre import fold_batch_norms, side_branches
+from orch_methods.training.frozen import teacher
 from tests.methods.lessons import taught, teach
 from tests.toys import toy_cell
 

@@ -1,7 +1,7 @@
 import pytest
 
-from methods.training import checkpoint
-from methods.training.protocol import run_cells
+from orch_methods.training import checkpoint
+from orch_methods.training.protocol import run_cells
 from tests.toys import CPU, toy_cell
 
 

@@ -1,11 +1,11 @@
 import torch
 from torch.testing import assert_close
 
-from methods.conformance import checks
-from methods.conformance.toy import Toy, run
-from methods.training.fixed_views import train_on_views
-from methods.training.frozen import Frozen
-from methods.training.stage import Stage
+from orch_methods.conformance import checks
+from orch_methods.conformance.toy import Toy, run
+from orch_methods.training.fixed_views import train_on_views
+from orch_methods.training.frozen import Frozen
+from orch_methods.training.stage import Stage
 from tests.methods.lessons import task_of, taught
 from tests.toys import toy_cell
 

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from methods.training.protocol import resolve_precision, run_cells
+from orch_methods.training.protocol import resolve_precision, run_cells
 from tests.toys import CPU, toy_cell
 
 

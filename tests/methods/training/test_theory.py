@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import mahalanobis
 from sklearn.metrics import roc_auc_score
 
-from methods.components.geometry import simplex_etf
-from methods.training import theory
-from methods.training.protocol import run_cells
+from orch_methods.parts.geometry import simplex_etf
+from orch_methods.training import theory
+from orch_methods.training.protocol import run_cells
 from tests.toys import CPU, toy_cell
 
 confidences = st.lists(st.integers(0, 9), min_size=1, max_size=40)

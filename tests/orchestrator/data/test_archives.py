@@ -5,8 +5,8 @@ import zipfile
 
 import pytest
 
-from methods.errors import InputError
-from orchestrator.data.archives import unpack
+from orch.data.archives import unpack
+from orch_methods.errors import InputError
 from tests.replicas import write
 
 

@@ -10,10 +10,10 @@ from PIL import Image
 from typer.testing import CliRunner
 
 import orch
-from methods.data.benchmarks import DOMAINS, Download
-from methods.errors import InputError
 from orch import check_dataset, download_dataset, import_dataset, list_datasets
-from orchestrator.cli import app
+from orch.cli.app import app
+from orch_methods.data.sources.benchmarks import DOMAINS, Download
+from orch_methods.errors import InputError
 from tests import replicas
 from tests.replicas import SIZES, alter, write
 from tests.toys import TOY_VIT

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from methods.errors import InputError
-from orchestrator.spec.load import load_spec
+from orch.spec.load import load_spec
+from orch_methods.errors import InputError
 
 
 def cells(path, profile=None):

@@ -1,1 +1,0 @@
-"""Parts that methods are built from."""

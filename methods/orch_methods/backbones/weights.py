@@ -1,0 +1,73 @@
+"""The weights that a backbone's name stands for. Only a download imports timm."""
+
+import hashlib
+from pathlib import Path
+
+from orch_methods.errors import InputError, unknown
+from orch_methods.hashing import remembered
+from orch_methods.options import Family
+
+UNTRAINED = "untrained"  # as a tag: the same random weights every time, for tests and dry runs
+FILE = "model.safetensors"
+RESNETS = {"resnet32": 32, "resnet18": 224}  # with their default image sizes
+VIT_IMAGE_SIZE = 224
+
+
+def family(name: str) -> Family:
+    return "resnet" if name in RESNETS else "vit"
+
+
+def is_untrained(name: str) -> bool:
+    return name in RESNETS or name.endswith(f".{UNTRAINED}")
+
+
+def check_name(name: str) -> None:
+    """Refuse anything but a timm `architecture.tag`."""
+    import timm
+
+    architecture, _, tag = name.partition(".")
+    if architecture not in timm.list_models():
+        message = unknown(
+            "architecture", architecture, [*RESNETS, *timm.list_models("vit_*_patch16_224")]
+        )
+        raise InputError(message, key="backbone")
+    tags = [full.partition(".")[2] for full in timm.list_pretrained(f"{architecture}.*")]
+    if not tag:
+        raise InputError(
+            f"timm changes which weights a bare name means; write {architecture}.TAG "
+            f"with one of {', '.join([*tags, UNTRAINED])}",
+            key="backbone",
+        )
+    if tag not in (*tags, UNTRAINED):
+        raise InputError(unknown("weights tag", tag, [*tags, UNTRAINED]), key="backbone")
+
+
+def fetch(name: str) -> Path:
+    """The weights file. The network is used only when the Hugging Face cache lacks it."""
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return _cached(name) or Path(hf_hub_download(f"timm/{name}", FILE))
+    except Exception as error:  # the hub passes on whatever its HTTP client raises
+        reason = str(error).strip().partition("\n")[0]
+        raise InputError(
+            f"cannot download the weights timm/{name}: {reason} "
+            f"(`hf download timm/{name} {FILE}` fetches them ahead of time)",
+            key="backbone",
+        ) from None
+
+
+def weights_digest(name: str) -> str | None:
+    """SHA-256 of the weights file, or None when this machine does not have it."""
+    if is_untrained(name):
+        return UNTRAINED
+    if (path := _cached(name)) is None:
+        return None
+    return remembered([path], FILE, lambda: hashlib.sha256(path.read_bytes()).hexdigest())
+
+
+def _cached(name: str) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    found = try_to_load_from_cache(f"timm/{name}", FILE)
+    return Path(found) if isinstance(found, str) else None

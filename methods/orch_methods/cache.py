@@ -1,0 +1,93 @@
+"""Memory-mapped arrays on this machine's disk, within a budget.
+
+Both functions take an array as lazy chunks of rows, and return None when it does not fit.
+The caller then computes what it needs each time.
+"""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+import numpy as np
+from filelock import FileLock
+
+from orch_methods.errors import InputError
+from orch_methods.files import replacing
+
+DEFAULT_BUDGET_GB = 64
+SCRATCH_SHARE = 1 / 4  # of the budget, for each running cell
+
+_scratch: WeakValueDictionary[int, np.ndarray] = WeakValueDictionary()
+
+
+def cache_folder() -> Path:
+    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "orch")
+    folder = Path(os.environ.get("ORCH_CACHE") or default).expanduser().absolute()
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def budget() -> int:
+    """The bytes that kept arrays may take."""
+    gigabytes = os.environ.get("ORCH_CACHE_GB") or DEFAULT_BUDGET_GB
+    try:
+        return int(float(gigabytes) * 1e9)
+    except (ValueError, OverflowError):
+        raise InputError(f'ORCH_CACHE_GB is "{gigabytes}"; give a number of gigabytes') from None
+
+
+def kept(key: str, rows: int, chunks: Iterator[np.ndarray]) -> np.ndarray | None:
+    """The array stored under `key`; the first process to ask for it builds it."""
+    path = cache_folder() / "arrays" / f"{key}.npy"
+    with FileLock(path.with_suffix(".lock")):
+        with suppress(FileNotFoundError):
+            os.utime(path)  # the least recently used array goes first
+            return np.asarray(np.load(path, mmap_mode="r"))
+        for abandoned in path.parent.glob(f"{path.name}.*.partial"):
+            abandoned.unlink()
+        first = next(chunks)
+        size = rows * first[0].nbytes
+        if not _fits(size, budget()):
+            return None
+        _evict(path.parent, down_to=budget() - size)
+        shape = (int(rows), *first.shape[1:])
+        header = np.lib.format.header_data_from_array_1_0(first) | {"shape": shape}
+        with replacing(path) as partial, partial.open("wb") as file:
+            np.lib.format.write_array_header_1_0(file, header | {"fortran_order": False})
+            file.writelines(chunk.tobytes() for chunk in chain([first], chunks))
+            file.flush()
+            return np.asarray(np.load(partial, mmap_mode="r"))
+
+
+def scratch(rows: int, chunks: Iterator[np.ndarray]) -> np.ndarray | None:
+    """An array in a nameless file, which goes with its last reference or with the process."""
+    first = next(chunks)
+    held = sum(array.nbytes for array in _scratch.values())
+    if not _fits(rows * first[0].nbytes, budget() * SCRATCH_SHARE - held):
+        return None
+    with tempfile.TemporaryFile(dir=cache_folder()) as file:
+        file.writelines(chunk.tobytes() for chunk in chain([first], chunks))
+        file.flush()
+        array = np.memmap(file, first.dtype, "r", shape=(rows, *first.shape[1:]))
+    _scratch[id(array)] = array
+    return array
+
+
+def _fits(size: int, room: float) -> bool:
+    return size <= min(room, shutil.disk_usage(cache_folder()).free / 2)
+
+
+def _evict(folder: Path, down_to: int) -> None:
+    with FileLock(folder / "evict.lock"):
+        stats = {path: path.stat() for path in folder.glob("*.npy")}
+        total = sum(stat.st_size for stat in stats.values())
+        for path in sorted(stats, key=lambda path: stats[path].st_mtime_ns):
+            if total <= down_to:
+                break
+            path.unlink()  # a process that has it mapped keeps its copy
+            total -= stats[path].st_size

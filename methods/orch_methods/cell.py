@@ -1,0 +1,90 @@
+"""A cell: one fully resolved (method, dataset, T, seed, hyperparameters)."""
+
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any, Literal
+
+from orch_methods.backbones.weights import family
+from orch_methods.data.sources.source import Source
+from orch_methods.data.tasks import Scenario
+from orch_methods.hashing import digest
+from orch_methods.options import Count, Fraction, Model, Options, Positive
+from orch_methods.registry import METHODS, Home, learner_class
+
+Precision = Literal["auto", "float32", "bfloat16"]
+
+
+class Resources(Model):
+    """What a cell asks of a machine. It is no part of the id."""
+
+    gpus: Fraction | None = None
+    cpus: Count | None = None
+    memory_gb: Positive | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cell:
+    method: str
+    options: Options
+    dataset: Source
+    scenario: Scenario
+    seed: int
+    order_seed: int
+    backbone: str
+    image_size: int
+    augment: bool = True
+    precision: Precision = "auto"
+    resources: Resources = field(default_factory=Resources)
+
+    @cached_property
+    def id(self) -> str:
+        return self._digest(ignoring=frozenset())
+
+    @cached_property
+    def training_id(self) -> str:
+        """Equal for cells that one training can serve."""
+        return self._digest(ignoring=self.options.inference_only)
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """Everything but the method's options, under the names that a spec uses."""
+        return {
+            "method": self.method,
+            "dataset": self.dataset.name,
+            **self.scenario.model_dump(),
+            "seed": self.seed,
+            "order_seed": self.order_seed,
+            "backbone": self.backbone,
+            "image_size": self.image_size,
+            "augment": self.augment,
+            "precision": self.precision,
+        }
+
+    @property
+    def recipe(self) -> dict[str, Any]:
+        """The method's defaults for this backbone and dataset, where they are not the fields'."""
+        return self.options.recipe(family(self.backbone), str(self.dataset.builtin))
+
+    def __str__(self) -> str:
+        declared = type(self.options).model_fields.items()
+        usual = {key: each.default for key, each in declared} | self.recipe
+        changed = [(key, value) for key, value in self.options if value != usual[key]]
+        words = [self.method, self.dataset.name, str(self.scenario), f"seed={self.seed}"]
+        return " ".join(words + [f"{key}={value}" for key, value in changed])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A user's own method travels with its cell, and is loaded before its options are."""
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        return _arrive, (METHODS[self.method], values | {"options": dict(self.options)})
+
+    def _digest(self, ignoring: frozenset[str]) -> str:
+        # Defaults and unset keys stay out, so that a new option changes no id.
+        options = self.options.model_dump(exclude=set(ignoring), exclude_defaults=True)
+        settings = {key: value for key, value in self.settings.items() if value is not None}
+        return digest(settings | {"dataset": self.dataset.identity}, options)
+
+
+def _arrive(home: Home, values: dict[str, Any]) -> Cell:
+    METHODS[values["method"]] = home
+    values["options"] = learner_class(values["method"]).Options.model_construct(**values["options"])
+    return Cell(**values)

@@ -1,0 +1,138 @@
+"""A split's images at full size, decoded once per machine."""
+
+import io
+import mmap
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from orch_methods import cache
+from orch_methods.data.sources.dataset import Dataset, Split
+from orch_methods.data.sources.example import Example
+from orch_methods.errors import InputError
+from orch_methods.hashing import remembered
+
+VERSION = 1  # of `decode` and of the record layout
+SHAPE_BYTES = 8  # a record is height and width as int32, then RGB rows
+IN_FLIGHT = 32
+FAULTS_NAMED = 20
+# No photograph is both this large and this well compressed. Pillow refuses any above 179M pixels.
+BOMB_PIXELS, BOMB_PIXELS_PER_BYTE = 50_000_000, 50
+MAPPED_BYTES, MAPPED_AT_LEAST = 2**28, 2**16  # touching a record maps its neighbours too
+
+T = TypeVar("T")
+
+
+class Pixels:
+    """Arrays of height x width x RGB. A split too large for the cache is decoded on demand."""
+
+    def __init__(self, split: Split) -> None:
+        self.split = split
+        self._records, self._mapped = None, 0
+        self._key = key = f"{split.digest}-v{VERSION}"
+        examples = split.examples
+        sizes = cache.kept(f"{key}-sizes", len(examples), each(_record_size, examples))
+        if sizes is not None:
+            self._starts = np.concatenate([[0], sizes.cumsum()])
+            self._records = cache.kept(f"{key}-pixels", self._starts[-1], each(_record, examples))
+
+    def __len__(self) -> int:
+        return len(self.split.examples)
+
+    def take(self, rows: np.ndarray) -> list[np.ndarray]:
+        if self._records is None:
+            return list(each(decode, [self.split.examples[row] for row in rows]))
+        records = [self._records[self._starts[row] : self._starts[row + 1]] for row in rows]
+        self._mapped += sum(max(record.size, MAPPED_AT_LEAST) for record in records)
+        if min(self._records.size, self._mapped) > MAPPED_BYTES:
+            self._unmap()
+        return [
+            record[SHAPE_BYTES:].reshape(*record[:SHAPE_BYTES].view(np.int32), 3)
+            for record in records
+        ]
+
+    def check(self) -> None:
+        """Decode, once per machine, what was too large to keep and so has not been decoded."""
+        if self._records is None:
+            shapes = each(lambda example: decode(example).shape, self.split.examples)
+            remembered([], [self._key, "decodes"], lambda: str(sum(1 for _ in shapes)))
+
+    def _unmap(self) -> None:
+        """Pages that were read count as this process's memory until they are handed back."""
+        mapping: object = self._records
+        while isinstance(mapping, np.ndarray):
+            mapping = mapping.base
+        assert isinstance(mapping, mmap.mmap)
+        mapping.madvise(mmap.MADV_DONTNEED)
+        self._mapped = 0
+
+
+def decode_all(dataset: Dataset) -> None:
+    """Fill the cache, and name the files of either split that do not decode."""
+    faults = []
+    for split in (dataset.train, dataset.test):
+        try:
+            Pixels(split).check()
+        except InputError as error:
+            faults.append(str(error))
+    if faults:
+        raise InputError("\n".join(faults))
+
+
+def decode(example: Example) -> np.ndarray:
+    """The image as a viewer shows it: upright, in 8-bit RGB, on white where it is transparent."""
+    with _opened(example) as image:
+        ImageOps.exif_transpose(image, in_place=True)
+        if image.mode.startswith("I;16"):  # converting would clip it to white
+            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        if image.has_transparency_data:
+            white = Image.new("RGBA", image.size, "white")
+            image = Image.alpha_composite(white, image.convert("RGBA"))
+        return np.asarray(image.convert("RGB"))
+
+
+@contextmanager
+def _opened(example: Example) -> Iterator[Image.Image]:
+    try:
+        content = example.read()
+        with Image.open(io.BytesIO(content)) as image:
+            if image.width * image.height > max(BOMB_PIXELS, BOMB_PIXELS_PER_BYTE * len(content)):
+                size = f"{image.width:,} x {image.height:,} pixels in {len(content):,} bytes"
+                raise ValueError(f"{size} is a decompression bomb")
+            yield image
+    except UnidentifiedImageError:
+        raise InputError(f"cannot decode {example.name}: not a known image format") from None
+    except InputError:
+        raise
+    except Exception as error:  # Pillow's decoders have no one error for a damaged file
+        raise InputError(f"cannot decode {example.name}: {error}") from None
+
+
+def _record_size(example: Example) -> np.ndarray:
+    with _opened(example) as image:
+        return np.array([SHAPE_BYTES + 3 * image.width * image.height])
+
+
+def _record(example: Example) -> np.ndarray:
+    pixels = decode(example)
+    return np.concatenate([np.array(pixels.shape[:2], np.int32).view(np.uint8), pixels.ravel()])
+
+
+def each(function: Callable[[Example], T], examples: Sequence[Example]) -> Iterator[T]:
+    """In order, on threads. After a fault it yields no more, and looks for others to name."""
+    faults: dict[str, None] = {}
+    with ThreadPoolExecutor() as threads:
+        for start in range(0, len(examples), IN_FLIGHT):
+            for job in [threads.submit(function, it) for it in examples[start : start + IN_FLIGHT]]:
+                if isinstance(error := job.exception(), InputError):
+                    faults[str(error)] = None
+                elif not faults:
+                    yield job.result()
+            if len(faults) > FAULTS_NAMED:
+                raise InputError("\n".join([*list(faults)[:FAULTS_NAMED], "and more"]))
+    if faults:
+        raise InputError("\n".join(faults))

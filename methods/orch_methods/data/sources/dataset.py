@@ -1,0 +1,164 @@
+"""A dataset in any layout, as two splits over the same classes."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+
+from orch_methods.data.sources.benchmarks import HELD_OUT
+from orch_methods.data.sources.example import TEST_NAMES, TRAIN_NAMES, UNSPLIT, Example, Listing
+from orch_methods.data.sources.layouts import find_layout
+from orch_methods.data.sources.source import Source
+from orch_methods.errors import InputError
+from orch_methods.hashing import digest, remembered
+
+HELD_OUT_EVERY = 5
+
+ByClass = dict[int | str, list[Example]]
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Images in class order, and within a class in order of file name or row."""
+
+    examples: list[Example]
+    labels: list[int]
+    """Positions in the dataset's `classes`."""
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the images' bytes and labels, wherever they are stored."""
+        files = dict.fromkeys(example.file for example in self.examples if example.file)
+        if not files:
+            return self._read_digest()
+        selection = [example.name for example in self.examples], self.labels
+        with _reading():
+            return remembered(files, selection, self._read_digest)
+
+    def _read_digest(self) -> str:
+        images = [hashlib.sha256(example.read()).hexdigest() for example in self.examples]
+        return digest(images, self.labels)
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    classes: list[int | str]
+    train: Split
+    test: Split
+    tested_on: str
+    """The split that `test` was found as, or that it was held out."""
+    split: str
+    """A stable name for that, and part of `tested_on`: for a benchmark "official", "pilot", "coda"
+    or "custom"; for other data "test split" or the like; or else "held out" or "validation"."""
+    fixed_order: bool = False
+    """Whether the classes arrive in their own order, whatever the seed."""
+    warnings: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        sizes = f"{len(self.train.labels):,} training and {len(self.test.labels):,} test images"
+        return f"{len(self.classes)} classes, {sizes} ({self.tested_on})"
+
+    @property
+    def digest(self) -> str:
+        return digest(self.train.digest, self.test.digest)
+
+
+def open_dataset(source: Source) -> Dataset:
+    """List the selected images. None is read yet."""
+    with _reading():
+        layout = find_layout(source)
+        train, test, split = _train_and_test(layout.listing, bool(source.validation))
+    tested_on = "every fifth image held out" if split == HELD_OUT else f"from the {split}"
+    warnings: tuple[str, ...] = ()
+    if benchmark := source.benchmark:
+        sizes = sum(map(len, train.values())), sum(map(len, test.values()))
+        if split != HELD_OUT:
+            split = (layout.split_of or benchmark.split_of)(sizes)
+            tested_on = f"{split} split"
+        if benchmark.name == "cars" and any(isinstance(label, str) for label in train):
+            tested_on += ", classes in order of name"  # so a seed gives other tasks
+        if not source.validation and not benchmark.is_whole(split, sizes):
+            found = f"{len(train)} classes, {sizes[0]:,} + {sizes[1]:,} images"
+            warnings = (f"this copy ({found}) is no published split of {benchmark}",)
+    if source.validation:
+        chosen = {label: examples[: source.train_per_class] for label, examples in train.items()}
+        train, test = _hold_out(chosen)
+        split, tested_on = "validation", "validation: every fifth training image"
+    classes = _classes(source, train, test)
+    return Dataset(
+        classes,
+        _select(train, classes, source.train_per_class),
+        _select(test, classes, source.test_per_class),
+        tested_on,
+        split,
+        fixed_order=bool(source.classes_per_domain),
+        warnings=warnings,
+    )
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{error.filename}: {error.strerror}") from None
+
+
+def _classes(source: Source, train: ByClass, test: ByClass) -> list[int | str]:
+    """The selected classes, each of which has images in both splits."""
+    if len({type(label) for label in (*train, *test)}) > 1:
+        raise InputError("some labels are numbers and some are names")
+    classes = sorted({*train, *test})
+    if source.classes_per_domain:  # an empty class would shift the later ones into other tasks
+        classes = [*range(source.expected_classes or 0)]
+    if len(classes) < (source.classes or 1):
+        raise InputError(f"the dataset has only {len(classes)} classes", key="classes")
+    classes = classes[: source.classes]
+    faults = []
+    for name, images in (("training", train), ("test", test)):
+        if missing := [f'"{label}"' for label in classes if not images.get(label)]:
+            more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
+            faults.append(f"no {name} image of class {', '.join(missing[:5])}{more}")
+    if faults:
+        raise InputError("; ".join(faults))
+    return classes
+
+
+def _train_and_test(listing: Listing, validation: bool) -> tuple[ByClass, ByClass, str]:
+    train = next((name for name in TRAIN_NAMES if name in listing), None)
+    test = next((name for name in TEST_NAMES if name in listing), None)
+    if train and test:
+        unseen = {} if validation else _by_class(listing[test]())
+        return _by_class(listing[train]()), unseen, f"{test} split"
+    if len(listing) > 1:
+        found = " and ".join("unnamed files" if name == UNSPLIT else name for name in listing)
+        raise InputError(f"found {found}; name the splits train and test")
+    (only,) = listing.values()
+    return *_hold_out(_by_class(only())), HELD_OUT
+
+
+def _hold_out(images: ByClass) -> tuple[ByClass, ByClass]:
+    """Every fifth image of a class, from its second on, is for testing, whatever the seed."""
+    test = {label: examples[1::HELD_OUT_EVERY] for label, examples in images.items()}
+    train = {
+        label: [example for row, example in enumerate(examples) if row % HELD_OUT_EVERY != 1]
+        for label, examples in images.items()
+    }
+    return train, test
+
+
+def _by_class(examples: list[Example]) -> ByClass:
+    groups = defaultdict(list)
+    for example in examples:
+        groups[example.label].append(example)
+    return groups
+
+
+def _select(images: ByClass, classes: list[int | str], per_class: int | None) -> Split:
+    kept = [images[label][:per_class] for label in classes]
+    return Split(
+        [example for examples in kept for example in examples],
+        [position for position, examples in enumerate(kept) for _ in examples],
+    )

@@ -1,0 +1,80 @@
+"""AutoAugment (Cubuk et al., 2019) and AugMix (Hendrycks et al., 2020), drawn for each image."""
+
+from functools import cache
+from typing import Literal
+
+import numpy as np
+from torch import Tensor
+
+from orch_methods.data.transfer import to_device
+from orch_methods.data.transforms.operations import GEOMETRIC, Warp, operate
+
+Policy = Literal["cifar10", "imagenet"]
+Ranges = dict[str, tuple[float, float]]
+
+LEVELS = 10
+ENHANCING = ("Brightness", "Color", "Contrast", "Sharpness")
+# Magnitudes at the lowest and the highest level.
+AUTOAUGMENT: Ranges = {
+    **dict.fromkeys(("ShearX", "ShearY"), (0, 0.3)),
+    **dict.fromkeys(("TranslateX", "TranslateY"), (0, 150 / 331)),
+    **dict.fromkeys(ENHANCING, (0, 0.9)),
+    **dict.fromkeys(("AutoContrast", "Equalize", "Invert"), (0, 0)),
+    "Rotate": (0, 30),
+    "Posterize": (8, 4),
+    "Solarize": (1, 0),
+}
+AUGMIX: Ranges = {
+    **{name: ends for name, ends in AUTOAUGMENT.items() if name != "Invert"},
+    **dict.fromkeys(("TranslateX", "TranslateY"), (0, 1 / 3)),
+    "Posterize": (4, 0),
+}
+CHAINS, LONGEST_CHAIN, SEVERITY = 3, 3, 3
+
+
+def autoaugment(images: Tensor, random: np.random.Generator, policy: Policy) -> Tensor:
+    """One of the policy's pairs of operations, each applied with its own probability."""
+    table = _table(policy)
+    chosen = random.integers(len(table[0]), size=len(images))
+    for names, chances, magnitudes in zip(*(column[chosen].T for column in table), strict=True):
+        names = np.where(random.random(len(images)) < chances, names, "Identity")
+        images = operate(images, names, _signed(names, magnitudes, random), Warp("nearest", 128))
+    return images
+
+
+def augmix(images: Tensor, random: np.random.Generator) -> Tensor:
+    """A random mixture of the image and of three chains of one to three mild operations."""
+    chains = images.repeat(CHAINS, 1, 1, 1)
+    lengths = random.integers(1, LONGEST_CHAIN + 1, len(chains))
+    ends = np.array(list(AUGMIX.values()))
+    for link in range(LONGEST_CHAIN):
+        drawn = random.integers(len(AUGMIX), size=len(chains))
+        names = np.where(link < lengths, np.array(list(AUGMIX))[drawn], "Identity")
+        magnitudes = _magnitudes(ends[drawn], random.integers(SEVERITY, size=len(chains)))
+        chains = operate(chains, names, _signed(names, magnitudes, random), Warp("bilinear", 0))
+    weights = random.dirichlet(np.ones(CHAINS), len(images)).T * random.random(len(images))
+    shares: Tensor = to_device(weights.astype(np.float32), images.device)[..., None, None, None]
+    changes: Tensor = chains.unflatten(0, (CHAINS, -1)).float() - images
+    return (images + (shares * changes).sum(dim=0)).round_().byte()
+
+
+@cache
+def _table(policy: Policy) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Names, probabilities and magnitudes, each of shape sub-policies x 2."""
+    from torchvision.transforms import AutoAugment, AutoAugmentPolicy
+
+    steps = [step for pair in AutoAugment(AutoAugmentPolicy(policy)).policies for step in pair]
+    names, chances, levels = zip(*steps, strict=True)
+    ends = np.array([AUTOAUGMENT[name] for name in names])
+    magnitudes = _magnitudes(ends, np.array([level or 0 for level in levels]))
+    return np.reshape(names, (-1, 2)), np.reshape(chances, (-1, 2)), magnitudes.reshape(-1, 2)
+
+
+def _magnitudes(ends: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    magnitudes: np.ndarray = ends[:, 0] + (ends[:, 1] - ends[:, 0]) * levels / (LEVELS - 1)
+    return magnitudes
+
+
+def _signed(names: np.ndarray, magnitudes: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    negative = np.isin(names, GEOMETRIC + ENHANCING) & (random.random(len(names)) < 0.5)
+    return np.where(negative, -magnitudes, magnitudes)

@@ -1,0 +1,1 @@
+"""The Learner bases that several methods derive from."""

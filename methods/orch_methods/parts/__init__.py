@@ -1,0 +1,1 @@
+"""Maths and layers that methods share. None is a Learner."""

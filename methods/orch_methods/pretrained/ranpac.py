@@ -1,0 +1,66 @@
+"""RanPAC: adapt the ViT on task 1, then ridge regression on random projections of its features."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from orch_methods.data.images import Images
+from orch_methods.options import Count, Positive
+from orch_methods.parts.adaptation import AdaptedViT, TuningOptions
+from orch_methods.parts.ridge import RandomFeatures, Ridge, shuffled_examples
+from orch_methods.training.learner import Context, Learner, Scores
+from orch_methods.training.task import Task
+
+
+class RanPACOptions(TuningOptions):
+    """Values are the authors'."""
+
+    recipes = {
+        "vit imagenet-r": {"tuning": "ssf"},
+        "vit imagenet-a": {"tuning": "ssf"},
+        "vit cars": {"tuning": "vpt"},
+        "vit omnibenchmark": {"tuning": "vpt"},
+    }
+    toys = {"vit": {"projection_dim": 128}}
+    trials = {"ridge": {"ridge": 5.0}}
+
+    projection_dim: Count = 10000
+    """M: the width of the random projection. G takes 8M² bytes, and solving twice that again."""
+    ridge: Positive | None = None
+    """λ. Unless set, each task chooses it from 1e-8 to 1e8 on a fifth of its training images."""
+
+
+class RanPAC(Learner[RanPACOptions]):
+    Options = RanPACOptions
+    readouts = ("ridge",)
+    source = (
+        "McDonnell et al., RanPAC: Random Projections and Pre-trained Models for "
+        "Continual Learning, NeurIPS 2023"
+    )
+
+    def __init__(self, variants: Sequence[RanPACOptions], context: Context) -> None:
+        super().__init__(variants, context)
+        width, generator = self.options.projection_dim, context.random.torch("projection")
+        self.adapted = AdaptedViT(self.options, context)
+        self.projection = RandomFeatures(torch.randn(context.vit.width, width, generator=generator))
+        self.head = Ridge(width, sum(context.task_sizes))
+
+    def hidden(self, features: Tensor) -> Tensor:
+        """h = ReLU(fᵀW)."""
+        return torch.relu_(self.projection(features))
+
+    def learn(self, task: Task) -> None:
+        self.adapted.learn(task)
+        features, targets = shuffled_examples(
+            self.adapted.features(task.images),
+            task.labels,
+            sum(self.context.task_sizes),
+            task.random.torch("held out"),
+        )
+        self.head.fit(self.hidden(features), targets, self.options.ridge)
+
+    def score(self, images: Images, options: RanPACOptions) -> Scores:
+        features = self.adapted.features(images)
+        scores = self.head(self.hidden(features))[:, : self.classes_seen]
+        return Scores({"ridge": scores.float()}, features=features)

@@ -1,0 +1,73 @@
+"""Training on a few fixed views of each image, so that a frozen network sees each view once.
+
+This changes the method: fresh views in every epoch are a stronger augmentation.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Unpack
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from orch_methods.data.images import Images, in_batches
+from orch_methods.data.transfer import to_device
+from orch_methods.data.transforms.views import Augmentation
+from orch_methods.training.frozen import Frozen
+from orch_methods.training.loop import Hooks, Parameters, minimise
+from orch_methods.training.randomness import Randomness
+from orch_methods.training.stage import Stage
+from orch_methods.training.task import Task
+
+GROUP = 16  # images that are drawn together, so that any of them can be drawn again cheaply
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FixedView(Images):
+    """Images whose plain view is one draw of the augmentation."""
+
+    random: Randomness
+    augmentation: Augmentation
+
+    def plain(self, positions: np.ndarray) -> Tensor:
+        groups, inverse = np.unique(positions // GROUP, return_inverse=True)
+        members = list(in_batches(np.arange(len(self)), GROUP))
+        views = [
+            self.augmented(members[group], self.random.numpy(group), self.augmentation)
+            for group in groups.tolist()
+        ]
+        return torch.cat(views)[to_device(inverse * GROUP + positions % GROUP, self.device)]
+
+
+def train_on_views(
+    task: Task,
+    stage: Stage,
+    parameters: Parameters,
+    loss: Callable[[Tensor, Tensor], Tensor],
+    *,
+    through: Frozen,
+    views: int,
+    **hooks: Unpack[Hooks],
+) -> None:
+    """Like `train`, but the epochs take turns over `views` views."""
+    fixed = [
+        FixedView(
+            **vars(task.images),
+            random=task.random.within("view", number),
+            augmentation=stage.augmentation,
+        )
+        for number in range(min(views, stage.epochs))
+    ]
+    current = fixed[0]
+
+    def before_epoch(epoch: int) -> None:
+        nonlocal current
+        current = fixed[epoch % views]
+
+    def batch_loss(positions: np.ndarray, random: np.random.Generator) -> Tensor:
+        labels = task.labels[to_device(positions, current.device)]
+        return loss(through.take(current, positions), labels)
+
+    hooks["before_epoch"] = before_epoch
+    minimise(task, stage, parameters, len(task.images), batch_loss, **hooks)

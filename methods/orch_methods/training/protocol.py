@@ -1,0 +1,143 @@
+"""The class-incremental protocol: learn a task, test on every task so far, repeat.
+
+A learner is handed the current task's training images, older ones only through its memory, and
+never a test label.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from orch_methods.backbones.compiling import compile_blocks
+from orch_methods.backbones.resnet import ResNet
+from orch_methods.backbones.vit import ViT
+from orch_methods.backbones.weights import family, weights_digest
+from orch_methods.cell import Cell, Precision
+from orch_methods.options import Options
+from orch_methods.progress import Progress
+from orch_methods.registry import learner_class
+from orch_methods.training import costs, theory
+from orch_methods.training.allocator import keep_freed_memory
+from orch_methods.training.checkpoint import Checkpoints
+from orch_methods.training.frozen import Frozen, SharedFrozen
+from orch_methods.training.learner import Context, Learner, Scores
+from orch_methods.training.randomness import Randomness
+from orch_methods.training.record import TRAINING_VERSION, Entry, Record, environment, fingerprint
+from orch_methods.training.stream import Labelled, Stream
+from orch_methods.training.task import Task
+
+
+def run_cells(
+    cells: Sequence[Cell],
+    device: torch.device,
+    on_progress: Callable[[Progress], None] = lambda progress: None,
+    checkpoint_folder: Path | None = None,
+) -> list[Record]:
+    """Train once for cells with the same `training_id`, and return a record for each."""
+    stream = Stream(cells[0], device)
+    learner = build_learner(cells, stream.task_sizes, device)
+    return run_learner(learner, cells, stream, on_progress, checkpoint_folder)
+
+
+def run_learner(
+    learner: Learner[Any],
+    cells: Sequence[Cell],
+    stream: Stream,
+    on_progress: Callable[[Progress], object] = lambda progress: None,
+    checkpoint_folder: Path | None = None,
+    on_task: Callable[[list[Record]], None] = lambda records: None,
+) -> list[Record]:
+    """`on_task` is told the records so far, after each task's test."""
+    device, tasks = stream.device, len(stream.task_sizes)
+    keep_freed_memory()
+    blank = Record(
+        dataset=str(stream.dataset),
+        class_order=stream.class_order,
+        task_sizes=list(stream.task_sizes),
+        fingerprint=fingerprint(cells[0], stream.dataset),
+        environment=environment(device, learner.context.backbone.dtype),
+        threads=torch.get_num_threads(),
+    )
+    blanks = {cell.id: blank.model_copy(deep=True) for cell in cells}
+    checkpoints = Checkpoints(checkpoint_folder, learner, blanks, on_progress)
+    records = [checkpoints.records[cell.id] for cell in cells]
+    costs.reset_peak_memory(device)
+    for index in range(learner.tasks_done, tasks):
+        stages = checkpoints.stages()
+        random = learner.context.random.within(index)
+        with costs.timed("learn", records, device):
+            learn(learner, Task(index, *stream.train(index), cells[0].augment, random, stages))
+        on_progress(Progress(index + 1, tasks))
+        for cell, record in zip(cells, records, strict=True):
+            with costs.timed("score", [record], device):
+                scores = _test(learner, cell.options, stream.tests[: index + 1], record)
+            if index + 1 == tasks:
+                with torch.no_grad():
+                    record.theory = theory.measure(scores, stream.tests, learner.readouts[0])
+            costs.note(record, learner, stages, device)
+        checkpoints.end_task()
+        on_task(records)
+    return records
+
+
+def build_learner(
+    cells: Sequence[Cell], task_sizes: tuple[int, ...], device: torch.device
+) -> Learner[Any]:
+    cell, random = cells[0], Randomness(cells[0].seed)
+    dtype = resolve_precision(cell.precision, device)
+    if family(cell.backbone) == "resnet":
+        torch.manual_seed(random.seed("backbone"))
+        backbone: ResNet | ViT = ResNet(cell.backbone, cell.image_size, dtype)
+        pretrained = Frozen(backbone)
+    else:
+        backbone = ViT(cell.backbone, cell.image_size, dtype)
+        weights = cell.backbone, weights_digest(cell.backbone)
+        pretrained = SharedFrozen(backbone, (weights, TRAINING_VERSION, environment(device, dtype)))
+    context = Context(backbone, pretrained, task_sizes, random)
+    torch.manual_seed(random.seed("build"))
+    learner = learner_class(cell.method)([cell.options for cell in cells], context)
+    compile_blocks(backbone.to(device).blocks)
+    return learner.to(device)
+
+
+def resolve_precision(precision: Precision, device: torch.device) -> torch.dtype:
+    """`auto` is bfloat16 on a GPU that has it, and float32 anywhere else."""
+    if precision == "auto":
+        native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if native else torch.float32
+    return torch.bfloat16 if precision == "bfloat16" else torch.float32
+
+
+def learn(learner: Learner[Any], task: Task) -> None:
+    torch.manual_seed(task.random.seed("learn"))
+    learner.train().learn(task)
+    learner.tasks_done += 1
+    if (kept := len(learner.memory)) > (budget := learner.budget(learner.classes_seen)):
+        raise RuntimeError(f"the memory holds {kept} images, and its budget is {budget}")
+
+
+@torch.no_grad()
+def _test(
+    learner: Learner[Any], options: Options, tests: list[Labelled], record: Record
+) -> list[Scores]:
+    learner.eval()
+    found = [learner.score(test.images, options) for test in tests]
+    measures = defaultdict(list)
+    for on_task, ((classes, _, labels), scores) in enumerate(zip(tests, found, strict=True), 1):
+        for readout in learner.readouts:
+            agnostic = scores.readouts[readout]
+            if agnostic.isnan().any():
+                raise FloatingPointError(f"{readout} scores are nan after task {len(tests)}")
+            aware = scores.task_aware.get(readout, agnostic)[:, classes.start : classes.stop]
+            correct = int((agnostic.argmax(dim=1) == labels).sum())
+            correct_aware = int((aware.argmax(dim=1) + classes.start == labels).sum())
+            entry = Entry(readout, len(tests), on_task, correct, correct_aware, len(labels))
+            record.matrix.append(entry)
+        for name, values in scores.measures.items():
+            measures[name].append(values)
+    for name, parts in measures.items():
+        record.measures.setdefault(name, []).append(torch.cat(parts).double().mean().item())
+    return found

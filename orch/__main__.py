@@ -1,3 +1,0 @@
-from orchestrator.cli import app
-
-app(prog_name="orch")

@@ -1,0 +1,3 @@
+from orch.cli.app import app
+
+app(prog_name="orch")

@@ -1,0 +1,1 @@
+"""Figures, as numbers and as images."""

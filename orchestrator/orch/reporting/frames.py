@@ -1,0 +1,67 @@
+"""A spec's finished cells as flat tables."""
+
+import json
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from orch.results.cells import MATRIX, Result
+from orch.results.metrics import METRICS, by_readout, summary
+from orch.running.plan import Plan
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+TEXT, INTEGER, SWITCH = pa.string(), pa.int64(), pa.bool_()
+IDENTITY = pa.schema(
+    {"cell": TEXT, "experiment": TEXT, "method": TEXT, "dataset": TEXT}
+    | {"tasks": INTEGER, "seed": INTEGER, "params": TEXT}
+)
+DETAIL = pa.schema(
+    {"variant": TEXT, "increment": INTEGER, "first_task": INTEGER, "order_seed": INTEGER}
+    | {"backbone": TEXT, "image_size": INTEGER, "augment": SWITCH, "precision": TEXT}
+    | {"stale": SWITCH}
+)
+ACCURACY = pa.schema([*IDENTITY, *MATRIX, *DETAIL])
+
+
+def accuracy_table(plan: Plan) -> pa.Table:
+    """A row for each entry of each matrix."""
+    columns: dict[str, list[Any]] = {name: [] for name in ACCURACY.names}
+    for about, result in finished(plan):
+        matrix = result.record.matrix
+        for name, value in about.items():
+            columns[name] += [value] * len(matrix)
+        for name, values in zip(MATRIX.names, zip(*matrix, strict=True), strict=True):
+            columns[name] += values
+    return pa.table(columns, ACCURACY)
+
+
+def metrics_frame(plan: Plan) -> "pd.DataFrame":
+    """A row for each readout of each cell."""
+    import pandas as pd
+
+    rows = [
+        about | {"readout": readout, "headline": position == 0} | summary(matrix)
+        for about, result in finished(plan)
+        for position, (readout, matrix) in enumerate(by_readout(result.record.matrix).items())
+    ]
+    columns = [*IDENTITY.names, "readout", "headline", *METRICS, *DETAIL.names]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def finished(plan: Plan) -> Iterator[tuple[dict[str, Any], Result]]:
+    """Each finished member of the whole spec, with the columns that identify it."""
+    for cell, grid in plan.spec.members:
+        state = plan.state(cell)
+        if result := state.result:
+            about = {
+                "cell": cell.id,
+                "experiment": grid.experiment,
+                "variant": grid.variant,
+                "tasks": len(result.record.task_sizes),
+                "params": json.dumps(result.options, sort_keys=True),
+                "stale": bool(state.changed),
+            }
+            yield cell.settings | about, result

@@ -1,0 +1,1 @@
+"""The papers' own figures, beside the measured ones."""

@@ -1,0 +1,1 @@
+"""Tables, in words and in each format."""

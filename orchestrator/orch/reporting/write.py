@@ -1,0 +1,150 @@
+"""Writing a spec's folder: the gathered matrices, the tables, the figures and the page."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+import pyarrow.parquet as pq
+
+from orch.reporting import notes
+from orch.reporting.estimates import Metrics, estimates
+from orch.reporting.figures.chart import Plot
+from orch.reporting.figures.drawing import draw
+from orch.reporting.frames import accuracy_table
+from orch.reporting.layout import Layout, layouts, listing
+from orch.reporting.page import Page, Picture, Typeset
+from orch.reporting.published.beside import Beside
+from orch.reporting.quantities import COSTS, THEORIES
+from orch.reporting.spreadsheet import Rows, cost_rows, spreadsheet, table_rows, theory_rows
+from orch.reporting.tables.latex import latex
+from orch.reporting.tables.markdown import markdown
+from orch.reporting.tables.sheet import Sheet, table_sheet
+from orch.reporting.wording import Wording
+from orch.running.plan import Plan
+from orch.spec.models import Exhibit, Table
+from orch.tracking.index import Index
+from orch_methods.errors import InputError
+from orch_methods.files import replacing, write_text
+
+FORMATS = ("md", "tex", "csv")
+LISTINGS = {
+    "costs": (COSTS, "Costs of a cell."),
+    "theory": (THEORIES, "The theory, measured after the last task: means over the tasks' heads."),
+}
+
+
+@dataclass
+class Report:
+    folder: Path
+    tables: dict[str, str]
+    """Markdown, by table name."""
+    trained: list[str] = field(default_factory=list)
+    """The ids of the cells that this call finished."""
+    failed: dict[str, str] = field(default_factory=dict)
+    """The reason, by id, for each cell that failed in this call."""
+    figures: dict[str, Path] = field(default_factory=dict)
+    """The PNG file, by figure name. Its PDF is beside it."""
+
+    def __str__(self) -> str:
+        return "\n".join(self.tables.values())
+
+
+def write_report(plan: Plan) -> Report:
+    folder = plan.results / plan.spec.folder_name
+    with replacing(folder / "accuracy.parquet") as gathered:
+        pq.write_table(accuracy_table(plan), gathered)
+    _put(folder / "costs.csv", spreadsheet(cost_rows(plan)))
+    _put(folder / "theory.csv", spreadsheet(theory_rows(plan)))
+
+    # Under --only, the page keeps what the other experiments have.
+    results = [(grid.experiment, plan.state(cell).result) for cell, grid in plan.spec.members]
+    begun = {*plan.experiments, *(experiment for experiment, result in results if result)}
+    experiments = [name for name in plan.spec.experiments if name in begun]
+    chosen = shown = {_identity(layout): layout for layout in layouts(plan)}
+    if experiments != plan.experiments:
+        with suppress(InputError):  # a fault there is for the run that selects it
+            shown = {_identity(layout): layout for layout in layouts(plan, experiments)} | chosen
+
+    metrics = Index(plan.results).metrics({r.cell: r for _, r in results if r}.values())
+    press, report = Press(plan, metrics, folder / "report"), Report(folder, {})
+    for identity, layout in shown.items():
+        if isinstance(layout.exhibit, Table):
+            text = press.table(layout)
+            report.tables |= {layout.name: text} if identity in chosen else {}
+        else:
+            png = press.figure(layout)
+            report.figures |= {layout.name: png} if identity in chosen else {}
+    for part in LISTINGS:
+        for experiment in experiments:
+            press.listing(part, experiment)
+    _put(press.folder / "index.html", press.page.html(plan, experiments))
+    return report
+
+
+class Press:
+    """Writes each table and figure in its formats, and gathers them for the page."""
+
+    def __init__(self, plan: Plan, metrics: Metrics, folder: Path) -> None:
+        self.plan, self.metrics, self.folder, self.page = plan, metrics, folder, Page()
+        self.plain, self.typeset = (Wording.of(plan.spec, each) for each in (False, True))
+
+    def table(self, layout: Layout) -> str:
+        found = estimates(layout, self.plan, self.metrics)
+        sheet = partial(table_sheet, layout, found, self.plan)
+        text, typeset = self._print(layout.name, sheet, table_rows(layout, found))
+        published, name = None, f"published/{layout.name}"
+        if beside := Beside.of(layout, found, self.plan):
+            _, published = self._print(name, beside.sheet, beside.rows())
+        else:
+            self._withdraw(name)
+        self.page.tables.append((typeset, published))
+        return text
+
+    def listing(self, part: str, experiment: str) -> None:
+        names, caption = LISTINGS[part]
+        layout = listing(self.plan, experiment, [])
+        logged = {name for point in layout.points for name in self.metrics.get(point.cell.id, ())}
+        if not (metrics := [name for name in names if name in logged]):
+            return self._withdraw(f"{part}/{experiment}")
+        exhibit = Exhibit(experiment=[experiment], caption=caption)
+        layout = replace(layout, metrics=metrics, exhibit=exhibit)
+        found = estimates(layout, self.plan, self.metrics)
+        sheet = partial(table_sheet, layout, found, self.plan)
+        _, typeset = self._print(f"{part}/{experiment}", sheet, table_rows(layout, found))
+        return self.page.listings.setdefault(part, []).append(typeset)
+
+    def figure(self, layout: Layout) -> Path:
+        plot, png = Plot(layout, self.plan, self.metrics), self.folder / f"{layout.name}.png"
+        _put(self.folder / "plotted" / f"{layout.name}.csv", spreadsheet(plot.rows()))
+        draw(plot.chart(self.typeset), png, png.with_suffix(".pdf"))
+        seeds = notes.seeds(layout)
+        seeds = seeds.replace(" ± sample std", "") if plot.figure.kind == "matrix" else seeds
+        said = [seeds, *notes.caveats(layout, self.plan, self.typeset)]
+        self.page.figures.append(Picture(layout.name, plot.figure.caption, said, png.read_bytes()))
+        return png
+
+    def _print(
+        self, name: str, sheet: Callable[[Wording], Sheet], rows: Rows
+    ) -> tuple[str, Typeset]:
+        typeset = sheet(self.typeset)
+        texts = markdown(sheet(self.plain)), latex(typeset, name), spreadsheet(rows)
+        for ending, text in zip(FORMATS, texts, strict=True):
+            _put(self.folder / f"{name}.{ending}", text)
+        return texts[0], Typeset(typeset, texts[1])
+
+    def _withdraw(self, name: str) -> None:
+        """What an earlier report wrote there no longer holds."""
+        for ending in FORMATS:
+            (self.folder / f"{name}.{ending}").unlink(missing_ok=True)
+
+
+def _identity(layout: Layout) -> tuple[type, str]:
+    return type(layout.exhibit), layout.name
+
+
+def _put(path: Path, text: str) -> None:
+    """An unchanged file keeps its date, so that a paper's build sees nothing new."""
+    if not path.exists() or path.read_bytes() != text.encode():
+        write_text(path, text)

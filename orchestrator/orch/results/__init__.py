@@ -1,0 +1,1 @@
+"""The record: Parquet files, their metrics, and which of them a spec uses."""

@@ -1,0 +1,1 @@
+"""Ray, and every use of its private API."""

@@ -1,0 +1,101 @@
+"""A search, run by Ray Tune. Import this only once Ray has been kept to loopback."""
+
+import logging
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from typing import Any
+from unittest.mock import patch
+
+from ray import tune
+from ray.tune.experiment import Trial
+from ray.tune.schedulers import FIFOScheduler
+from ray.tune.search import Searcher
+
+from orch.running.ray.requests import Request
+from orch.running.sweep.search import Search
+from orch.running.sweep.worker import work
+
+ENVIRONMENT = {
+    "RAY_AIR_NEW_OUTPUT": "0",  # its banner ignores `verbose`
+    "RAY_CHDIR_TO_TRIAL_DIR": "0",
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",  # else Ctrl-C would look like the end of the search
+    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
+}
+
+
+def run_on_tune(search: Search, request: Request, workers: int) -> None:
+    """Tune's own snapshots lag and are thrown away: the stored results say what is done."""
+
+    def trainable(config: dict[str, Any]) -> None:
+        work(config["job"], request, lambda place, news: tune.report({"news": (place, news)}))
+
+    bundle = {"cpu": request.cpus, "gpu": request.gpus, "memory": request.memory}
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as storage, _quietly():
+        tuner = tune.Tuner(
+            tune.with_resources(trainable, bundle),
+            tune_config=tune.TuneConfig(
+                search_alg=_Searcher(search),
+                scheduler=_Scheduler(search),
+                num_samples=-1,
+                max_concurrent_trials=workers,
+                reuse_actors=True,  # importing torch and timm takes seconds
+            ),
+            run_config=tune.RunConfig(name="sweep", storage_path=storage, verbose=0),
+        )
+        try:
+            tuner.fit()
+        except tune.TuneError as error:
+            raise error.__context__ or error from None  # such as a full disk
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    logger = logging.getLogger("ray.tune")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        # Ray prints a worker's death, and standard output is for the table of trials.
+        with patch.dict(os.environ, ENVIRONMENT), redirect_stdout(sys.stderr):
+            yield
+    finally:
+        logger.setLevel(level)
+
+
+class _Searcher(Searcher):
+    def __init__(self, search: Search) -> None:
+        super().__init__()
+        self._search = search
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}  # Tune pickles its settings, for a restore that is never used
+
+    def suggest(self, trial_id: str) -> Any:
+        if job := self._search.next_job():
+            return {"job": job}
+        return None if self._search.jobs_left else self.FINISHED  # a running one may yet crash
+
+    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
+        """The scheduler has told the search already."""
+
+    def save_to_dir(self, checkpoint_dir: str, session_str: str = "default") -> None:
+        """The sweep's folder holds all of the state."""
+
+
+class _Scheduler(FIFOScheduler):
+    def __init__(self, search: Search) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._search = search
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}
+
+    def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
+        going = self._search.hear(trial.config["job"], *result["news"])
+        return self.CONTINUE if going else self.STOP
+
+    def on_trial_error(self, tune_controller: Any, trial: Trial) -> None:
+        self._search.crashed(trial.config["job"], str(trial.get_error()))

@@ -1,0 +1,156 @@
+"""An experiment's layers, merged and multiplied out into cells."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import product
+from typing import Any, NamedTuple
+
+from orch.spec.document import Document, Location
+from orch.spec.models import Settings, validated
+from orch_methods.backbones.weights import RESNETS, VIT_IMAGE_SIZE, family
+from orch_methods.cell import Cell
+from orch_methods.data.sources.benchmarks import dataset_name
+from orch_methods.data.sources.source import Source
+from orch_methods.data.tasks import Scenario
+from orch_methods.errors import InputError, unknown
+from orch_methods.options import Family, Options
+from orch_methods.registry import METHODS, learner_class
+
+KEYS = [key for key in Settings.model_fields if key != "params"]
+SEEDS = ("seed", "order_seed")
+OTHER_SPLIT = {"tasks": "increment", "increment": "tasks"}
+NEEDS = {"vit": "a pre-trained ViT", "resnet": f"{' or '.join(RESNETS)} as its backbone"}
+
+
+class Layer(NamedTuple):
+    location: Location
+    settings: Settings
+
+
+class Values(NamedTuple):
+    """An axis, and where it was written."""
+
+    values: list[Any]
+    location: Location
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The cells of one method in one variant of an experiment."""
+
+    experiment: str
+    variant: str | None
+    settings: dict[str, Values]
+    options: dict[str, Values]
+    location: Location
+
+    def __len__(self) -> int:
+        axes = (*self.settings.values(), *self.options.values())
+        return min(math.prod(len(axis.values) for axis in axes), 2**62)
+
+    def locate(self, key: str | None) -> Location:
+        """Where a setting or an option was given; for a default, the experiment."""
+        if key == "tasks" and self.settings["tasks"].values == [None]:
+            key = "increment"
+        axis = (self.settings | self.options).get(key or "")
+        return axis.location if axis else self.location
+
+    def cells(self, document: Document, datasets: dict[str, Source]) -> Iterator[Cell]:
+        method = self.settings["method"].values[0]
+        learner = learner_class(method)
+
+        def locate(at: Location) -> Location:
+            return self.locate(str(at[0]) if at else None)
+
+        @cache
+        def choices(family: Family, dataset: str) -> list[Options]:
+            if family not in learner.backbones:
+                message = f"{method} needs {NEEDS[learner.backbones[0]]}"
+                raise document.error(self.locate("backbone"), message)
+            recipe = learner.Options.recipe(family, dataset)
+            combinations = _combinations(self.options)
+            return [validated(learner.Options, recipe | c, document, locate) for c in combinations]
+
+        for given in _combinations(self.settings):
+            try:
+                given["dataset"] = datasets[dataset_name(given["dataset"], datasets)]
+            except InputError as error:
+                raise document.error(self.locate("dataset"), f"{error} (see `datasets:`)") from None
+            if (given["tasks"] is None) == (given["increment"] is None):
+                raise document.error(self.locate("tasks"), "give one of tasks and increment")
+            scenario = Scenario(**{key: given.pop(key) for key in Scenario.model_fields})
+            if given["order_seed"] is None:
+                given["order_seed"] = given["seed"]
+            backbone, source = given["backbone"], given["dataset"]
+            given["image_size"] = given["image_size"] or RESNETS.get(backbone, VIT_IMAGE_SIZE)
+            for options in choices(family(backbone), source.builtin or source.name):
+                yield Cell(options=options, scenario=scenario, **given)
+
+
+def grids(
+    document: Document,
+    experiment: str,
+    variant: str | None,
+    layers: list[Layer],
+    here: Location | None = None,
+) -> Iterator[Grid]:
+    """Later layers win. `here` is where the experiment is, if not under `experiments`."""
+    here = here or ("experiments", experiment)
+    settings = {key: Values(Settings.model_fields[key].default, here) for key in KEYS}
+    for location, layer in layers:
+        given = [key for key in KEYS if key in layer.model_fields_set]
+        for key in given:
+            settings[key] = Values(getattr(layer, key), (*location, key))
+            if key in OTHER_SPLIT and OTHER_SPLIT[key] not in given:
+                settings[OTHER_SPLIT[key]] = Values([None], here)
+    for key in ("method", "dataset"):
+        if not settings[key].values:
+            raise document.error(here, f"{key} is required, here or in defaults")
+    methods = settings["method"]
+    for method in dict.fromkeys(methods.values):
+        only = {"method": Values([method], methods.location)}
+        yield Grid(experiment, variant, settings | only, _options(method, layers), here)
+
+
+def check_option_names(document: Document, layer: Layer) -> None:
+    """Every option must belong to its method or, under `all`, to some method."""
+    for target, options in layer.settings.params.items():
+        # Listed methods come first, so that the others are imported only for a misspelling.
+        owners = [*layer.settings.method, *METHODS] if target == "all" else [target]
+        for name in options:
+            if not any(name in _model(owner).model_fields for owner in owners):
+                known = {option for owner in owners for option in _model(owner).model_fields}
+                message = unknown("option", name, known)
+                if name in KEYS:
+                    message = "this is a key of the experiment; move it out of params"
+                raise document.error((*layer.location, "params", target, name), message)
+
+
+def _model(method: str) -> type[Options]:
+    return learner_class(method).Options
+
+
+def _options(method: str, layers: list[Layer]) -> dict[str, Values]:
+    return {
+        name: Values(
+            [values] if _is_one_tuple(method, name, values) else values,
+            (*location, "params", target, name),
+        )
+        for location, layer in layers
+        for target in ("all", method)
+        for name, values in layer.params.get(target, {}).items()
+        if name in _model(method).model_fields
+    }
+
+
+def _is_one_tuple(method: str, option: str, values: list[Any]) -> bool:
+    """`milestones: [60, 120]` is one value; only a list of lists is an axis."""
+    takes_tuples = isinstance(_model(method).model_fields[option].default, tuple)
+    return takes_tuples and not isinstance(values[0], list)
+
+
+def _combinations(axes: dict[str, Values]) -> Iterator[dict[str, Any]]:
+    for values in product(*(axis.values for axis in axes.values())):
+        yield dict(zip(axes, values, strict=True))

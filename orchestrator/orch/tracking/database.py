@@ -1,0 +1,84 @@
+"""The SQLite file under MLflow. It holds nothing that the Parquet files cannot give again."""
+
+import logging
+import shutil
+import sqlite3
+import time
+from contextlib import closing
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from filelock import FileLock
+
+from orch.loopback import stay_on_loopback
+from orch.tracking.experiment import Experiment
+from orch_methods.cache import cache_folder
+from orch_methods.files import replacing
+
+EXPERIMENT = "orch"
+
+
+def uri(path: Path) -> str:
+    return f"sqlite:///{quote(str(path.absolute()))}"
+
+
+def local_experiment(results: Path) -> Experiment:
+    from mlflow import MlflowClient
+    from sqlalchemy import event
+
+    logging.getLogger("mlflow.store").setLevel(logging.WARNING)
+    path = results / "mlflow.db"
+    ensure_database(path)
+    client = MlflowClient(uri(path))
+    engine = client._tracking_client.store.engine
+    engine.dispose()  # MLflow keeps connections for the life of the process; the file may be new
+    event.listen(engine, "connect", _skip_flushes)
+    artifacts = (results / "artifacts").absolute().as_uri()  # else ./mlruns
+    return Experiment(client, EXPERIMENT, artifacts)
+
+
+def ensure_database(path: Path) -> None:
+    """Create the database, first setting aside one that this MLflow cannot read."""
+    template = _template()
+    if path.exists() and _schema(path) != _schema(template):
+        aside = f"{path.name}.unreadable-{time.strftime('%Y%m%d-%H%M%S')}"
+        for file in path.parent.glob(f"{path.name}-*"):  # its journal
+            file.rename(file.with_name(file.name.replace(path.name, aside)))
+        path.rename(path.with_name(aside))
+    if not path.exists():
+        path.with_name(f"{path.name}-journal").unlink(missing_ok=True)  # of a deleted database
+        with replacing(path) as partial:
+            shutil.copyfile(template, partial)
+
+
+def _skip_flushes(connection: sqlite3.Connection, _: Any) -> None:
+    """The journal still covers a kill. After a power cut, a damaged file is made again."""
+    connection.execute("PRAGMA synchronous = OFF")
+
+
+def _template() -> Path:
+    """An empty store. MLflow takes seconds to make one, and a half-made one never opens."""
+    path = cache_folder() / f"mlflow-{version('mlflow')}.db"
+    with FileLock(path.with_suffix(".lock")):
+        if not path.exists():
+            stay_on_loopback()
+            from mlflow import MlflowClient
+
+            with replacing(path) as partial:
+                MlflowClient(uri(partial)).search_experiments()
+    return path
+
+
+def _schema(path: Path) -> object:
+    """The version of MLflow's tables, or None if the file is damaged."""
+    with closing(sqlite3.connect(path, timeout=60)) as database:
+        try:
+            if database.execute("PRAGMA quick_check").fetchone() == ("ok",):
+                return database.execute("SELECT version_num FROM alembic_version").fetchone()
+        except sqlite3.DatabaseError as error:
+            damage = (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR)
+            if error.sqlite_errorcode not in damage:
+                raise OSError(f"{path}: {error}") from None
+    return None

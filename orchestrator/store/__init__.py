@@ -1,1 +1,0 @@
-"""Results: Parquet is the record, and MLflow its index."""

@@ -1,0 +1,69 @@
+"""`orch sweep` on real Ray Tune, with real kills."""
+
+import subprocess
+import sys
+import time
+from collections import Counter
+
+import psutil
+import pytest
+
+from orch.running.sweep.api import sweep
+from tests import processes
+from tests.orchestrator.running.sweep.test_search import ASHA, runs_in, standings
+
+# It notes each task that it learns. A file can make its third training hang, or die, once.
+METHOD = """
+import os, time
+from pathlib import Path
+from orch_methods.pretrained.god import GOD
+
+HERE = Path(__file__).parent
+
+class Mortal(GOD):
+    def learn(self, task):
+        with (HERE / "learned").open("a") as file:
+            print(self.options.lr, file=file)
+        if self.options.lr == 0.1 and (HERE / "hang").exists():
+            (HERE / "hang").rename(HERE / "hanging")
+            time.sleep(600)
+        if self.options.lr == 0.1 and (HERE / "die").exists():
+            (HERE / "die").unlink()
+            os.kill(os.getpid(), 9)
+        super().learn(task)
+"""
+
+
+@pytest.mark.acceptance
+def test_a_killed_sweep_ends_as_an_unbroken_one_and_trains_nothing_twice(
+    sweep_file, results, tmp_path, capfd
+):
+    (tmp_path / "mortal.py").write_text(METHOD)
+    path = sweep_file("lr: [0.05, 1e-6, 0.1, 2e-6], top_k: [1, 3]", ASHA, method="mortal.py:Mortal")
+    unbroken = sweep(path, results=tmp_path / "unbroken", in_process=True)
+    once = Counter((tmp_path / "learned").read_text().split())
+    assert once["1e-06"] < 3  # it was stopped
+    (tmp_path / "learned").unlink()
+
+    (tmp_path / "hang").touch()
+    (tmp_path / "die").touch()
+    command = [sys.executable, "-m", "orch", "sweep", path, "--results", results, "--workers", "1"]
+    with subprocess.Popen(command) as driver:
+        try:
+            while not (tmp_path / "hanging").exists():
+                assert driver.poll() is None
+                time.sleep(0.2)
+            family = psutil.Process(driver.pid).children(recursive=True)
+            addresses = processes.addresses([psutil.Process(driver.pid), *family])
+        finally:
+            driver.kill()
+    assert addresses <= processes.LOOPBACK
+
+    resumed = sweep(path, results=results, workers=1)
+    assert (resumed.trained, resumed.failed) == ([5, 6, 7, 8], {})
+    assert capfd.readouterr().out == ""  # it is for the table of trials
+    assert standings(resumed) == standings(unbroken)
+    assert Counter((tmp_path / "learned").read_text().split()) == once + Counter({"0.1": 2})
+    assert len(runs_in(results)) == 1 + 8
+    assert f"{tmp_path}/mortal.py:Mortal" in resumed.spec.read_text()
+    assert psutil.wait_procs(family, 90)[1] == []

@@ -1,0 +1,20 @@
+from orch.running.ray.requests import Request
+from orch.running.worker import Job, work
+from orch_methods.training import checkpoint
+from tests.toys import toy_cell
+
+
+def test_a_node_without_the_results_folder_keeps_its_own_checkpoints(data, cold_cache, monkeypatch):
+    monkeypatch.setattr(checkpoint, "SECONDS", 0)
+    elsewhere, seen = cold_cache.with_name("results"), []
+    job = Job((toy_cell("god", data),), Request(1), elsewhere / "cells/id/checkpoints")
+
+    def stop_in_task_2(progress):
+        if progress and progress.task == 2:
+            raise MemoryError
+
+    assert work(job, stop_in_task_2).reason.startswith("MemoryError")
+    assert len(work(job, seen.append).records) == 1
+    assert (seen[1].task, seen[1].epoch) == (2, 2)
+    assert not elsewhere.exists()
+    assert not list(cold_cache.glob("checkpoints/*"))
