@@ -20,7 +20,7 @@ from orch_methods.backbones.weights import weights_digest
 from orch_methods.conformance.checks import learns
 from orch_methods.conformance.toy import Toy
 from orch_methods.data.sources.source import Source
-from orch_methods.registry import METHODS, learner_class
+from orch_methods.registry import BUILT_IN, learner_class
 
 PRETRAINED, UNTRAINED = (
     "vit_base_patch16_224.augreg_in21k_ft_in1k",
@@ -50,7 +50,7 @@ def in_time(lines: Iterator[str], seconds: float = SECONDS) -> Iterator[str]:
 
 
 def conformance(device: torch.device) -> Iterator[str]:
-    for method in METHODS:
+    for method in BUILT_IN:
         for family in learner_class(method).backbones:
             for precision in ("float32", "bfloat16"):
                 with tempfile.TemporaryDirectory() as folder:
@@ -59,7 +59,7 @@ def conformance(device: torch.device) -> Iterator[str]:
                         learns(toy, Path(folder), device, precision=precision)
                     except Exception as error:
                         yield f"FAIL {method}, {family}, {precision}: {error!r}"
-    yield f"Checked that {len(METHODS)} methods learn on {device}, in float32 and bfloat16.\n"
+    yield f"Checked that {len(BUILT_IN)} methods learn on {device}, in float32 and bfloat16.\n"
 
 
 def rows(

@@ -1,10 +1,11 @@
+from textwrap import dedent, indent
 from unittest.mock import patch
 
 import pytest
 from hypothesis import settings
 
+import orch
 from orch.loopback import stay_on_loopback
-from orch_methods.registry import METHODS
 from orch_methods.training import checkpoint
 from tests.toys import toy_spec, write_folder
 
@@ -50,7 +51,28 @@ def results(tmp_path):
     return tmp_path / "results"
 
 
+@pytest.fixture
+def run(results):
+    return lambda path, **more: orch.run(path, **{"results": results, "in_process": True} | more)
+
+
+@pytest.fixture
+def mine(tmp_path, spec):
+    """Writes mine.py, a SimpleCIL with more in its class and above it, and returns its spec."""
+
+    def write(body="pass", above="", keys="", **more):
+        (tmp_path / "mine.py").write_text(
+            "import torch\nfrom orch.method import *\n"
+            f"{dedent(above)}\nclass Mine(learner_class('simplecil')):\n"
+            + indent(dedent(body), "    ")
+        )
+        return spec(f"main: {{method: 'mine.py:Mine', {keys}}}", **more)
+
+    return write
+
+
 @pytest.fixture(autouse=True)
-def own_methods_are_forgotten():
-    with patch.dict(METHODS), patch.object(checkpoint, "SECONDS", checkpoint.SECONDS):
+def usual_checkpoints():
+    """The tests' slow method changes how often they are written."""
+    with patch.object(checkpoint, "SECONDS", checkpoint.SECONDS):
         yield

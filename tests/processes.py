@@ -44,6 +44,11 @@ def start(*arguments, **options):
     return subprocess.Popen(command, text=True, start_new_session=True, **options)
 
 
+def finished(*arguments, **options):
+    command = [sys.executable, "-m", "orch", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=400, **options)
+
+
 def wait_until(condition, process=None, seconds=300):
     deadline = time.monotonic() + seconds
     while not (found := condition()):

@@ -1,13 +1,13 @@
-"""Memory-mapped arrays on this machine's disk, within a budget.
+"""What this machine keeps so as not to compute it again. What is damaged is made anew.
 
-Both functions take an array as lazy chunks of rows, and return None when it does not fit.
-The caller then computes what it needs each time.
+`kept` and `scratch` take an array as lazy chunks of rows, and return None when it does not fit the
+budget. The caller then computes what it needs each time.
 """
 
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -17,7 +17,8 @@ import numpy as np
 from filelock import FileLock
 
 from orch_methods.errors import InputError
-from orch_methods.files import replacing
+from orch_methods.files import replacing, write_text
+from orch_methods.hashing import digest
 
 DEFAULT_BUDGET_GB = 64
 SCRATCH_SHARE = 1 / 4  # of the budget, for each running cell
@@ -41,11 +42,23 @@ def budget() -> int:
         raise InputError(f'ORCH_CACHE_GB is "{gigabytes}"; give a number of gigabytes') from None
 
 
+def remembered(key: str, compute: Callable[[], str]) -> str:
+    """A short text, such as a hash."""
+    with suppress(OSError, ValueError):
+        check, text = (cache_folder() / "notes" / key).read_text().split(" ", 1)
+        if check == digest(text):
+            return text
+    text = compute()
+    with suppress(OSError):  # a cache that is full or read-only only costs time
+        write_text(cache_folder() / "notes" / key, f"{digest(text)} {text}")
+    return text
+
+
 def kept(key: str, rows: int, chunks: Iterator[np.ndarray]) -> np.ndarray | None:
     """The array stored under `key`; the first process to ask for it builds it."""
     path = cache_folder() / "arrays" / f"{key}.npy"
     with FileLock(path.with_suffix(".lock")):
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError, EOFError, ValueError):  # NumPy refuses a short file
             os.utime(path)  # the least recently used array goes first
             return np.asarray(np.load(path, mmap_mode="r"))
         for abandoned in path.parent.glob(f"{path.name}.*.partial"):

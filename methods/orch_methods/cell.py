@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
+from orch_methods import identity
 from orch_methods.backbones.weights import family
 from orch_methods.data.sources.source import Source
 from orch_methods.data.tasks import Scenario
-from orch_methods.hashing import digest
 from orch_methods.options import Count, Fraction, Model, Options, Positive
-from orch_methods.registry import METHODS, Home, learner_class
+from orch_methods.registry import Own, learner_of
+
+if TYPE_CHECKING:
+    from orch_methods.training.learner import Learner
 
 Precision = Literal["auto", "float32", "bfloat16"]
 
@@ -35,15 +38,21 @@ class Cell:
     augment: bool = True
     precision: Precision = "auto"
     resources: Resources = field(default_factory=Resources)
+    own: Own | None = field(default=None, repr=False)
+    """A user's method travels with its cell."""
+
+    @property
+    def learner(self) -> "type[Learner[Any]]":
+        return learner_of(self.method, self.own)
 
     @cached_property
     def id(self) -> str:
-        return self._digest(ignoring=frozenset())
+        return identity.of_cell(self)
 
     @cached_property
     def training_id(self) -> str:
         """Equal for cells that one training can serve."""
-        return self._digest(ignoring=self.options.inference_only)
+        return identity.of_cell(self, ignoring=self.options.inference_only)
 
     @cached_property
     def settings(self) -> dict[str, Any]:
@@ -73,18 +82,12 @@ class Cell:
         return " ".join(words + [f"{key}={value}" for key, value in changed])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A user's own method travels with its cell, and is loaded before its options are."""
-        values = {each.name: getattr(self, each.name) for each in fields(self)}
-        return _arrive, (METHODS[self.method], values | {"options": dict(self.options)})
-
-    def _digest(self, ignoring: frozenset[str]) -> str:
-        # Defaults and unset keys stay out, so that a new option changes no id.
-        options = self.options.model_dump(exclude=set(ignoring), exclude_defaults=True)
-        settings = {key: value for key, value in self.settings.items() if value is not None}
-        return digest(settings | {"dataset": self.dataset.identity}, options)
+        """The class of its options may exist only once the method is loaded."""
+        values = {"own": self.own} | {each.name: getattr(self, each.name) for each in fields(self)}
+        return _arrive, (values | {"options": dict(self.options)},)
 
 
-def _arrive(home: Home, values: dict[str, Any]) -> Cell:
-    METHODS[values["method"]] = home
-    values["options"] = learner_class(values["method"]).Options.model_construct(**values["options"])
+def _arrive(values: dict[str, Any]) -> Cell:
+    model = learner_of(values["method"], values["own"]).Options
+    values["options"] = model.model_construct(**values["options"])
     return Cell(**values)

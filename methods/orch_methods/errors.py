@@ -12,6 +12,12 @@ class InputError(Exception):
         self.key = key
 
 
+def first_cause(error: BaseException) -> BaseException:
+    while (cause := error.__cause__ or error.__context__) is not None:
+        error = cause
+    return error
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     """Say that `name` is no known `kind`, and what was probably meant."""
     choices = sorted(known)

@@ -1,9 +1,13 @@
-"""Atomic writes."""
+"""Atomic writes, and room for them."""
 
+import errno
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+LEAST_BYTES = 2 * 2**20
 
 
 @contextmanager
@@ -23,3 +27,10 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as partial:
         partial.write_text(text, encoding="utf-8")
+
+
+def require_room(folder: str | Path, variable: str) -> None:
+    """Ahead of a library that hangs, or blames something else, when the disk is full."""
+    if shutil.disk_usage(folder).free < LEAST_BYTES:
+        message = f"No space left on device at {folder}; free some, or set {variable}"
+        raise OSError(errno.ENOSPC, message)

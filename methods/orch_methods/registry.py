@@ -1,14 +1,18 @@
-"""The methods by id. A method's module is imported when it is first asked for."""
+"""Methods by name. A method's code is loaded when it is first asked for."""
 
+import sys
+import traceback
+from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, entry_points
 from inspect import isabstract
 from pathlib import Path
+from types import MappingProxyType, ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from orch_methods.code.own import OwnCode, on_the_path
 from orch_methods.errors import InputError, unknown
-from orch_methods.own import OwnFile
 
 if TYPE_CHECKING:
     from orch_methods.training.learner import Learner
@@ -17,71 +21,131 @@ PACKAGES = ("general", "pretrained", "scratch")
 ENTRY_POINTS = "orch.methods"
 IN_A_FILE = ".py:"  # as in path/to/file.py:ClassName
 
+# Each module in those packages is one method. A trailing underscore avoids a keyword.
+BUILT_IN = MappingProxyType(
+    {
+        path.stem.rstrip("_"): f"orch_methods.{package}.{path.stem}"
+        for package in PACKAGES
+        for path in sorted((Path(__file__).parent / package).glob("[!_.]*.py"))
+    }
+)
 
-class Home(NamedTuple):
-    module: str | OwnFile
-    name: str | None = None
-    """The class, where the module may define several."""
+
+class Own(NamedTuple):
+    """A user's method."""
+
+    code: OwnCode
+    name: str
+    """Of its class."""
+
+
+class Methods:
+    """The built-in methods, those that packages register, and the files that were added."""
+
+    def __init__(self, folder: Path = Path()) -> None:
+        self._folder = folder
+        self._own: dict[str, Own] = {}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter({**BUILT_IN, **_registered(), **self._own})
+
+    def add(self, name: str) -> str:
+        """Like `id`, but first load a method that is named by its file."""
+        file, in_a_file, class_name = name.rpartition(IN_A_FILE)
+        if in_a_file:
+            if (method := spelled(name)) in ("all", *BUILT_IN, *_registered()):
+                raise InputError(f'the id "{method}" is taken; rename the class', key="method")
+            path = (self._folder / Path(f"{file}.py").expanduser()).resolve()
+            folders = dict.fromkeys([str(path.parent), str(self._folder.resolve())])
+            own = _loaded(OwnCode(str(path), tuple(folders)), class_name)
+            if self._own.setdefault(method, own) != own:
+                raise InputError(f'two files give the id "{method}"; rename one class', "method")
+        return self.id(name)
+
+    def id(self, name: str) -> str:
+        """Of a method named as its paper spells it, such as SimpleCIL, or by its file."""
+        if (method := spelled(name)) not in BUILT_IN and method not in self:
+            raise InputError(unknown("method", method, self), key="method")
+        return method
+
+    def own(self, method: str) -> Own | None:
+        """None for a built-in method."""
+        if method not in BUILT_IN and method not in self._own:
+            self._own[method] = _from_package(_registered()[method])
+        return self._own.get(method)
+
+    def learner(self, method: str) -> "type[Learner[Any]]":
+        return learner_of(method, self.own(method))
 
 
 def spelled(name: str) -> str:
     return name.rpartition(IN_A_FILE)[2].lower().replace("-", "_")
 
 
-# Each module in those packages is one method. A trailing underscore avoids a keyword.
-METHODS = {
-    path.stem.rstrip("_"): Home(f"orch_methods.{package}.{path.stem}")
-    for package in PACKAGES
-    for path in sorted((Path(__file__).parent / package).glob("[!_.]*.py"))
-}
-for _point in entry_points(group=ENTRY_POINTS):
-    METHODS.setdefault(spelled(_point.name), Home(_point.module, _point.attr))
-
-
-def method_id(name: str) -> str:
-    """The id of a method named as its paper spells it, such as SimpleCIL, or by its file."""
-    if (method := spelled(name)) not in METHODS:
-        raise InputError(unknown("method", method, METHODS), key="method")
-    return method
-
-
-def register(name: str, folder: Path) -> str:
-    """Like `method_id`, but first load a method that is named by a file, relative to `folder`."""
-    file, in_a_file, class_name = name.rpartition(IN_A_FILE)
-    if in_a_file:
-        method = spelled(name)
-        if method == "all" or (method in METHODS and isinstance(METHODS[method].module, str)):
-            raise InputError(f'the id "{method}" is taken; rename the class', key="method")
-        home = Home(OwnFile.read(folder / Path(f"{file}.py").expanduser()), class_name)
-        _learner(home)
-        METHODS[method] = home
-    return method_id(name)
-
-
 def learner_class(name: str) -> "type[Learner[Any]]":
-    return _learner(METHODS[method_id(name)])
+    """A built-in method, to derive from."""
+    if spelled(name) not in BUILT_IN:
+        raise InputError(unknown("built-in method", name, BUILT_IN), key="method")
+    return learner_of(spelled(name), None)
 
 
 @cache
-def _learner(home: Home) -> "type[Learner[Any]]":
-    from orch_methods.training.learner import Learner
-
-    own = isinstance(home.module, OwnFile)
-    module = (
-        home.module.module() if isinstance(home.module, OwnFile) else import_module(home.module)
-    )
+def learner_of(method: str, own: Own | None) -> "type[Learner[Any]]":
+    module = _imported(own.code) if own else import_module(BUILT_IN[method])
     learners = {
         name: each
         for name, each in vars(module).items()
-        if isinstance(each, type) and issubclass(each, Learner)
+        if isinstance(each, type) and hasattr(each, "classes_seen")
     }
     defined = [name for name, each in learners.items() if each.__module__ == module.__name__]
-    name, where = home.name or defined[-1], module.__file__ if own else module.__name__
+    name = own.name if own else defined[-1]
     if name not in learners:
-        raise InputError(f"{where}: {unknown('Learner class', name, defined)}", key="method")
-    learner = learners[name]
+        raise InputError(f"{module.__file__}: {unknown('Learner class', name, defined)}", "method")
+    learner: type[Learner[Any]] = learners[name]
     lacking = [each for each in ("Options", "readouts") if not hasattr(learner, each)]
     if lacking or isabstract(learner):
         lacking += sorted(learner.__abstractmethods__)
-        raise InputError(f"{where}: {name} lacks {', '.join(lacking)}", key="method")
+        raise InputError(f"{module.__file__}: {name} lacks {', '.join(lacking)}", key="method")
     return learner
+
+
+@cache
+def _registered() -> dict[str, EntryPoint]:
+    return {spelled(point.name): point for point in entry_points(group=ENTRY_POINTS)}
+
+
+def _from_package(point: EntryPoint) -> Own:
+    top, *inner = point.module.split(".")
+    if not (package := on_the_path(top)):
+        raise InputError(f"the method {point.name} is in {top}, which is not installed", "method")
+    stem = package.joinpath(*inner)
+    main = stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")
+    return _loaded(OwnCode(str(main), (), ((top, str(package)),)), point.attr)
+
+
+def _loaded(code: OwnCode, name: str) -> Own:
+    try:
+        Path(code.main).read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {code.main}: {error.strerror}", key="method") from None
+    while True:
+        own, path = Own(code.read(), name), list(sys.path)
+        try:
+            learner_of(spelled(name), own)
+        except InputError:
+            if sys.path == path or code.read() == own.code:
+                raise
+        else:
+            if sys.path == path or code.read() == own.code:
+                return own
+        # It has put a folder on sys.path, and more of its imports can be found there.
+
+
+def _imported(code: OwnCode) -> ModuleType:
+    try:
+        return code.module()
+    except (Exception, SystemExit) as error:
+        frames, files = traceback.extract_tb(error.__traceback__), dict(code.files)
+        places = [f"{each.filename}:{each.lineno}" for each in frames if each.filename in files]
+        message = f"{places[-1] if places else code.main}: {type(error).__name__}: {error}"
+        raise InputError(message, key="method") from None

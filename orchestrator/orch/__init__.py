@@ -1,6 +1,7 @@
 """orch from Python: the command's verbs as functions, and results as DataFrames."""
 
 from orch.api import (
+    accept,
     check,
     copy_specs,
     load_accuracy,
@@ -11,13 +12,15 @@ from orch.api import (
     report,
     run,
     status,
+    sweep,
+    ui,
 )
 from orch.data.verbs import check_dataset, download_dataset, import_dataset, list_datasets
-from orch.running.sweep.api import sweep, ui
 from orch_methods.errors import InputError
 
 __all__ = [
     "InputError",
+    "accept",
     "check",
     "check_dataset",
     "copy_specs",

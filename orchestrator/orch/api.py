@@ -6,6 +6,7 @@ Heavy libraries are imported inside the functions, so that `orch --help` is quic
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,11 +18,16 @@ if TYPE_CHECKING:
 
     from orch.catalogue import Method
     from orch.reporting.write import Report
+    from orch.results.results import Results
+    from orch.results.survey import Survey
+    from orch.running.accepting import Accepted
     from orch.running.plan import Plan
     from orch.running.status import Status
+    from orch.running.sweep.run import SweepReport
     from orch_methods.conformance.verdicts import Verdict
 
 RESULTS, SPECS = Path("results"), Path("specs")
+PORT = 5000
 
 Only = str | Sequence[str] | None
 
@@ -33,15 +39,20 @@ def plan(
     profile: str | None = None,
     only: Only = None,
     keep_stale: bool = False,
+    force: bool = False,
 ) -> Plan:
     """Say which cells are done, stale and to do. What would stop a run is in `.problems`."""
     from orch.reporting.layout import layouts
+    from orch.running.plan import Plan
     from orch.running.preflight import find_problems
 
-    planned = _open(spec, results, profile, only, keep_stale)
-    planned.problems = find_problems(planned)
-    if not planned.problems:
-        layouts(planned)
+    if force and keep_stale:
+        raise InputError("give one of --force and --keep-stale")
+    survey = _survey(spec, results, profile)
+    planned = Plan(survey, survey.results(_names(only)), keep_stale, force)
+    if problems := find_problems(planned):
+        return replace(planned, problems=problems)
+    layouts(planned.results)
     return planned
 
 
@@ -52,6 +63,7 @@ def run(
     profile: str | None = None,
     only: Only = None,
     keep_stale: bool = False,
+    force: bool = False,
     in_process: bool = False,
     workers: int | None = None,
     address: str | None = None,
@@ -59,19 +71,64 @@ def run(
     quiet: bool = False,
 ) -> Report:
     """Train what is missing or stale, then write the report. Failed cells are in `.failed`."""
-    from orch.reporting.write import write_report
+    from orch.results.survey import Survey
     from orch.running.runner import Runner
     from orch.running.site import Where
 
     where = Where(in_process, workers, address)
-    planned = plan(spec, results=results, profile=profile, only=only, keep_stale=keep_stale)
+    planned = plan(
+        spec, results=results, profile=profile, only=only, keep_stale=keep_stale, force=force
+    )
     if planned.problems:
         raise InputError("\n".join(planned.problems))
     runner = Runner(planned, quiet, keep_model)
     runner.run(where)
-    written = write_report(planned)
-    written.trained, written.failed = runner.trained, runner.failed
-    return written
+    survey, found = planned.survey, planned.results
+    if planned.trainings:  # the data or the code may have changed meanwhile
+        survey = Survey(survey.spec, survey.folder)
+        found = survey.results(_names(only))
+    return replace(_report(survey, found), trained=runner.trained, failed=runner.failed)
+
+
+def sweep(
+    spec: str | Path,
+    *,
+    results: str | Path = RESULTS,
+    profile: str | None = None,
+    keep_stale: bool = False,
+    in_process: bool = False,
+    workers: int | None = None,
+    address: str | None = None,
+    quiet: bool = False,
+) -> SweepReport:
+    """Search on validation images, and write the winner's spec. Failed trials are in `.failed`."""
+    from orch.running.site import Where
+    from orch.running.sweep.load import load_sweep
+    from orch.running.sweep.run import run_sweep
+
+    where = Where(in_process, workers, address)
+    loaded = load_sweep(Path(spec).expanduser(), profile)
+    return run_sweep(loaded, Path(results).expanduser(), keep_stale, where, quiet)
+
+
+def accept(
+    spec: str | Path,
+    *,
+    results: str | Path = RESULTS,
+    profile: str | None = None,
+    only: Only = None,
+) -> Accepted:
+    """Take results as current that only an edit of the code has made stale. Each records it."""
+    from orch.running import accepting
+    from orch.running.sweep.load import load_sweep
+    from orch.running.sweep.run import accept_trials
+    from orch.spec.document import Document
+
+    path = Path(spec).expanduser()
+    if isinstance(data := Document(path).data, dict) and "sweep" in data:
+        return accept_trials(load_sweep(path, profile), Path(results).expanduser())
+    survey = _finished(spec, results, profile)
+    return accepting.accept(survey, survey.spec.cells(survey.spec.select(_names(only))))
 
 
 def report(
@@ -82,9 +139,8 @@ def report(
     only: Only = None,
 ) -> Report:
     """Write the tables and accuracy.parquet from the cells that have finished."""
-    from orch.reporting.write import write_report
-
-    return write_report(_open_finished(spec, results, profile, only))
+    survey = _finished(spec, results, profile)
+    return _report(survey, survey.results(_names(only)))
 
 
 def status(
@@ -97,7 +153,16 @@ def status(
     """Which cells are running, have failed (and why), have finished or are still to do."""
     from orch.running.status import status_of
 
-    return status_of(_open(spec, results, profile, only))
+    return status_of(_survey(spec, results, profile).results(_names(only)))
+
+
+def ui(
+    *, results: str | Path = RESULTS, port: int = PORT, on_ready: Callable[[str], None] = print
+) -> None:
+    """Serve MLflow's UI on loopback until interrupted. `on_ready` is told its address."""
+    from orch.tracking.ui import serve
+
+    serve(Path(results).expanduser(), port, on_ready)
 
 
 def node(
@@ -131,9 +196,9 @@ def copy_specs(folder: str | Path = SPECS) -> list[Path]:
 def methods(name: str | None = None) -> list[Method]:
     """Every method, or the one named, with its options, defaults and source."""
     from orch.catalogue import describe
-    from orch_methods.registry import METHODS
+    from orch_methods.registry import Methods
 
-    return [describe(each) for each in ([name] if name else METHODS)]
+    return [describe(each) for each in ([name] if name else Methods())]
 
 
 def check(method: str, on_verdict: Callable[[Verdict], None] = lambda _: None) -> list[Verdict]:
@@ -153,7 +218,7 @@ def load_accuracy(
     """The counts, as in accuracy.parquet: a row for each entry of each finished cell's matrix."""
     from orch.reporting.frames import accuracy_table
 
-    return accuracy_table(_open_finished(spec, results, profile)).to_pandas()
+    return accuracy_table(_finished(spec, results, profile).results([])).to_pandas()
 
 
 def load_metrics(
@@ -162,24 +227,31 @@ def load_metrics(
     """The summary metrics: a row for each readout of each finished cell."""
     from orch.reporting.frames import metrics_frame
 
-    return metrics_frame(_open_finished(spec, results, profile))
+    return metrics_frame(_finished(spec, results, profile).results([]))
 
 
-def _open(
-    spec: str | Path, results: str | Path, profile: str | None, only: Only, keep_stale: bool = False
-) -> Plan:
-    from orch.running.plan import Plan
+def _names(only: Only) -> list[str]:
+    return [only] if isinstance(only, str) else list(only or ())
+
+
+def _survey(spec: str | Path, results: str | Path, profile: str | None) -> Survey:
+    from orch.results.survey import Survey
     from orch.spec.load import load_spec
 
-    names = [only] if isinstance(only, str) else list(only or ())
-    loaded = load_spec(Path(spec).expanduser(), profile)
-    return Plan(loaded, Path(results).expanduser(), names, keep_stale)
+    return Survey(load_spec(Path(spec).expanduser(), profile), Path(results).expanduser())
 
 
-def _open_finished(
-    spec: str | Path, results: str | Path, profile: str | None, only: Only = None
-) -> Plan:
-    planned = _open(spec, results, profile, only)
-    if not (planned.results / "cells").is_dir():
+def _finished(spec: str | Path, results: str | Path, profile: str | None) -> Survey:
+    survey = _survey(spec, results, profile)
+    if not (survey.folder / "cells").is_dir():
         raise InputError(f"{results} holds no results; run the spec first, or name its folder")
-    return planned
+    return survey
+
+
+def _report(survey: Survey, found: Results) -> Report:
+    from orch.reporting.write import is_writable, read_only_report, write_report
+
+    if not is_writable(found):
+        return read_only_report(found)
+    survey.note_use(found)
+    return write_report(found)

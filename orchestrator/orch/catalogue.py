@@ -3,11 +3,10 @@
 import inspect
 import json
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from orch_methods.options import Options
-from orch_methods.registry import learner_class, register
+from orch_methods.registry import Methods
 
 
 class Option(NamedTuple):
@@ -45,8 +44,8 @@ class Method:
 
 
 def describe(name: str) -> Method:
-    name = register(name, Path())
-    learner = learner_class(name)
+    methods = Methods()
+    learner = methods.learner(name := methods.add(name))
     model = learner.Options
     schema = model.model_json_schema()["properties"]
     options = {

@@ -3,7 +3,6 @@ from pathlib import Path
 
 from orch_methods.data.sources.source import Source
 from orch_methods.data.tasks import Scenario
-from orch_methods.hashing import code_digest
 from orch_methods.pretrained.god import GODOptions
 from tests.toys import toy_cell
 
@@ -56,9 +55,3 @@ def test_inference_only_options_change_the_id_but_not_the_training():
     other = toy_cell("god", Path("nowhere"), options={"ema_alpha": 0.9, "top_k": 1})
     assert other.id != CELL.id
     assert other.training_id == CELL.training_id
-
-
-def test_comments_and_layout_do_not_count_as_code():
-    code = code_digest("def f(x):\n    return g(x, 1)\n")
-    assert code_digest('"""Doc."""\ndef f(x):  # why\n  "Doc."\n  return g(\n x, 1,\n)') == code
-    assert code_digest("def f(x):\n    return g(x, 2)\n") != code

@@ -10,7 +10,6 @@ import pytest
 import orch
 from orch_methods.conformance import checks
 from orch_methods.conformance.toy import Toy
-from orch_methods.registry import register
 
 HOW_TO = (Path(__file__).parents[2] / "docs/own-method.md").read_text()
 PROBE, SPEC = (re.search(f"```{kind}\n(.*?)```", HOW_TO, re.S)[1] for kind in ("python", "yaml"))
@@ -96,8 +95,8 @@ def test_a_fault_in_the_file_is_named(name, code, message, probe, spec):
 def test_each_check_catches_its_fault(check, right, wrong, probe, data, tmp_path):
     assert right in PROBE
     probe.write_text(PROBE.replace(right, wrong))
-    with pytest.raises((AssertionError, IndexError)):
-        check(Toy(register("probe.py:Probe", tmp_path), "vit", data), tmp_path / "scratch")
+    with pytest.raises((AssertionError, ValueError)):
+        check(Toy(f"{probe}:Probe", "vit", data), tmp_path / "scratch")
 
 
 def test_a_memory_over_its_budget_fails_the_cell(probe, spec, results):

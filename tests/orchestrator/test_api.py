@@ -6,16 +6,10 @@ import pytest
 
 import orch
 from orch.running import worker
-from orch_methods.registry import METHODS
-from orch_methods.training import record
-from tests.toys import toy_image
+from orch_methods.registry import BUILT_IN
+from tests.toys import encoded, toy_image
 
 COUNTS = ["readout", "after_task", "on_task", "correct", "correct_task_aware", "total"]
-
-
-@pytest.fixture
-def run(results):
-    return lambda path, **more: orch.run(path, **{"results": results, "in_process": True} | more)
 
 
 @pytest.fixture
@@ -101,23 +95,6 @@ def test_changed_data_makes_a_cell_stale_until_it_is_redone(spec, run, results, 
     assert (back.trained, str(back)) == ([], original)
 
 
-@pytest.mark.parametrize(
-    ("name", "value", "part"),
-    [
-        ("TRAINING_VERSION", -1, "training code"),
-        ("_code_digest", lambda method: "other", "method code"),
-        ("weights_digest", lambda name: "other", "weights"),
-    ],
-)
-def test_changed_code_or_weights_make_a_cell_stale(
-    name, value, part, spec, run, results, monkeypatch
-):
-    path = spec("main: {method: simplecil}")
-    run(path)
-    monkeypatch.setattr(record, name, value)
-    assert f"stale ({part} changed)" in str(orch.plan(path, results=results))
-
-
 def test_a_report_needs_no_data(spec, run, results, tmp_path):
     table = str(run(spec("main: {method: simplecil}")))
     report = orch.report(spec("main: {method: simplecil}", data=tmp_path / "gone"), results=results)
@@ -134,7 +111,7 @@ def test_a_broken_image_stops_the_run_before_training(spec, run, data, tmp_path,
 
 def test_every_method_and_option_is_described():
     described = orch.methods()
-    assert [method.name for method in described] == list(METHODS)
+    assert [method.name for method in described] == list(BUILT_IN)
     assert all(option.description for method in described for option in method.options.values())
 
 
@@ -146,3 +123,17 @@ def test_the_bundled_specs_are_copied_out_and_never_over_a_changed_one(tmp_path)
     with pytest.raises(orch.InputError, match="exists and differs"):
         orch.copy_specs(tmp_path)
     assert copies[-1].read_text() == "mine"
+
+
+def test_two_columns_of_one_parquet_file_share_no_pixels(spec, run, results, tmp_path):
+    rows = [(label, number) for label in range(4) for number in range(20)]
+    columns = {
+        "label": [label for label, _ in rows],
+        "photo": [encoded(toy_image(label, number, 10)) for label, number in rows],
+        "blank": [encoded(toy_image(0, 0))] * len(rows),
+    }
+    pd.DataFrame(columns).to_parquet(tmp_path / "both.parquet")
+    for column, accuracy in (("photo", 100), ("blank", 25)):
+        data = f"{tmp_path / 'both.parquet'}\n    image_column: {column}"
+        run(path := spec("main: {method: simplecil}", data=data))
+        assert orch.load_metrics(path, results=results)["last"].item() == accuracy

@@ -11,7 +11,7 @@ from orch.cli.app import app
 
 def command(*words, before=""):
     """In a process of its own, as a user runs it."""
-    program = f"import sys; {before}\nfrom orchestrator.cli import app; app()"
+    program = f"import sys; {before}\nfrom orch.cli.app import app; app()"
     arguments = [sys.executable, "-c", program, *map(str, words)]
     return subprocess.run(arguments, capture_output=True, text=True, timeout=400)
 

@@ -8,76 +8,64 @@ from torch import Tensor, nn
 
 from orch_methods.backbones import weights
 from orch_methods.backbones.backbone import Backbone, Shape
-from orch_methods.backbones.linear import Linear, replace_linears
-from orch_methods.backbones.tuning import Tuning, tuned_block
+from orch_methods.backbones.linear import replace_linears
+from orch_methods.backbones.meddling import is_watched
+from orch_methods.backbones.tuning import Tuning
 from orch_methods.errors import InputError
 
 
-class SplitQKV(nn.Module):
-    """timm's fused `qkv` as three layers, which can be adapted or evaluated apart."""
-
-    def __init__(self, fused: nn.Linear) -> None:
-        super().__init__()
-        biases = (None,) * 3 if fused.bias is None else fused.bias.chunk(3)
-        self.q, self.k, self.v = map(Linear, fused.weight.chunk(3), biases)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return torch.cat([self.q(x), self.k(x), self.v(x)], dim=-1)
-
-    def fused(self) -> nn.Linear:
-        parts = self.q, self.k, self.v
-        bias = None if self.q.bias is None else torch.cat([part.bias for part in parts])
-        return Linear(torch.cat([part.weight for part in parts]), bias)
-
-
 class ViT(Backbone):
-    """Frozen until a method says otherwise."""
+    """Frozen until a method says otherwise. `tunings` are for the first of the blocks that run."""
 
     def __init__(self, name: str, image_size: int, dtype: torch.dtype = torch.float32) -> None:
+        from orch_methods.backbones.blocks import make_tunable
+
         super().__init__()
         self.model = timm_model(name, image_size).requires_grad_(False).eval()
         replace_linears(self.model)
+        for block in self.blocks:
+            make_tunable(block)
         self.width, self.dtype = self.model.embed_dim, dtype
-        last = self.blocks[-1].attn
-        last.qkv = SplitQKV(last.qkv)
+        self._plain_end = list(map(type, self._end()))
 
     @property
     def blocks(self) -> list[Any]:
         return list(self.model.blocks)
 
-    def forward(self, images: Tensor) -> Tensor:
+    def forward(self, images: Tensor, tunings: Sequence[Tuning] = ()) -> Tensor:
         """The class token after the final LayerNorm. Pixels are in [0, 1], not normalised."""
-        return self.features(self.tokens(images, stop=0), start=0)
+        if not tunings and (is_watched(self.model) or is_watched(self.model.blocks)):
+            with self.autocast(images):
+                features: Tensor = self.model(images)
+            return features.float()
+        return self.features(self.tokens(images, 0, tunings), 0, tunings)
 
-    def tokens(self, images: Tensor, stop: int) -> Tensor:
+    def tokens(self, images: Tensor, stop: int, tunings: Sequence[Tuning] = ()) -> Tensor:
         """The input of block `stop`."""
         with self.autocast(images):
-            x: Tensor = self.model.norm_pre(self.model._pos_embed(self.model.patch_embed(images)))
-            for block in self.blocks[:stop]:
-                x = block(x)
-        return x.float()
+            x: Tensor = self.model.patch_embed(images)
+            x = self.model.norm_pre(self.model._pos_embed(tunings[0].enter(x) if tunings else x))
+            return _through(self.blocks[:stop], x, tunings).float()
 
-    def features(self, x: Tensor, start: int) -> Tensor:
-        """The rest of the network, from the input of block `start`."""
+    def features(
+        self, x: Tensor, start: int, tunings: Sequence[Tuning] = (), outputs: int = 1
+    ) -> Tensor:
+        """From the input of block `start`: the mean of the first `outputs` tokens at the end."""
+        *blocks, last = self.blocks[start:]
+        own, end = tunings[len(blocks) :], self._end()
+        tuning = own[0] if own else Tuning()
         with self.autocast(x):
-            for block in self.blocks[start:-1]:
-                x = block(x)
-            token: Tensor = self.model.norm(_class_token(self.blocks[-1], x))
-        return token[:, 0].float()
+            x = _through(blocks, x, tunings)
+            # The last block can skip the other tokens, unless a method could tell.
+            if list(map(type, end)) == self._plain_end and not any(map(is_watched, end)):
+                x = last(x, tuning=tuning, outputs=outputs)
+            else:
+                x = _through([last], x, own)
+            tokens = tuning.leave(self.model.norm(x))
+        return tokens[:, :outputs].float().mean(dim=1)
 
-    def tuned(self, x: Tensor, tunings: Sequence[Tuning] = (), outputs: int = 1) -> Tensor:
-        """From block 0's input, with a tuning for each of the first blocks: the mean of the first
-        `outputs` tokens after the final LayerNorm."""
-        *blocks, last = self.blocks
-        with self.autocast(x):
-            for number, block in enumerate(blocks):
-                x = tuned_block(block, x, tunings[number]) if number < len(tunings) else block(x)
-            tuning = tunings[-1] if len(tunings) > len(blocks) else Tuning()
-            tokens: Tensor = self.model.norm(tuned_block(last, x, tuning, outputs))
-        return tokens.float().mean(dim=1)
-
-    def tuned_features(self, images: Tensor, tunings: Sequence[Tuning]) -> Tensor:
-        return self.tuned(self.tokens(images, stop=0), tunings)
+    def _end(self) -> list[nn.Module]:
+        return [*self.model.blocks[-1].modules(), self.model.norm]
 
     def with_prompts(self, x: Tensor, prompts: Tensor) -> Tensor:
         """Block 0's input, led by `prompts`. Each gets the class token's position, if any."""
@@ -136,5 +124,7 @@ def timm_model(name: str, image_size: int) -> Any:
     )
 
 
-def _class_token(block: Any, x: Tensor) -> Tensor:
-    return tuned_block(block, x, Tuning(), outputs=1)
+def _through(blocks: list[Any], x: Tensor, tunings: Sequence[Tuning]) -> Tensor:
+    for number, block in enumerate(blocks):
+        x = block(x, tuning=tunings[number]) if number < len(tunings) else block(x)
+    return x

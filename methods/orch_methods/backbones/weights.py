@@ -3,8 +3,10 @@
 import hashlib
 from pathlib import Path
 
+from orch_methods import identity
+from orch_methods.cache import remembered
 from orch_methods.errors import InputError, unknown
-from orch_methods.hashing import remembered
+from orch_methods.hashing import digest
 from orch_methods.options import Family
 
 UNTRAINED = "untrained"  # as a tag: the same random weights every time, for tests and dry runs
@@ -63,7 +65,8 @@ def weights_digest(name: str) -> str | None:
         return UNTRAINED
     if (path := _cached(name)) is None:
         return None
-    return remembered([path], FILE, lambda: hashlib.sha256(path.read_bytes()).hexdigest())
+    key = digest(identity.file_states([path]))
+    return remembered(key, lambda: hashlib.sha256(path.read_bytes()).hexdigest())
 
 
 def _cached(name: str) -> Path | None:

@@ -1,4 +1,4 @@
-"""`python -m methods.conformance METHOD`, for a machine without the orchestrator."""
+"""`python -m orch_methods.conformance METHOD`, for a machine without the orchestrator."""
 
 import sys
 

@@ -16,12 +16,14 @@ from torch import Tensor
 from torch.testing import assert_close
 
 from orch_methods.cell import Cell
+from orch_methods.conformance.settings import trials
 from orch_methods.conformance.toy import CPU, Toy, run, write_patterns
 from orch_methods.data.images import Images
 from orch_methods.data.sources.source import Source
 from orch_methods.data.tasks import Scenario
 from orch_methods.progress import Progress
 from orch_methods.training import checkpoint
+from orch_methods.training.protocol import run_cells
 
 ROUNDING = 1e-3  # of a readout's largest score
 
@@ -97,7 +99,7 @@ def keeps_to_its_budget(toy: Toy, folder: Path) -> None:
         patch.dict(os.environ, ORCH_CACHE=str(folder), ORCH_CACHE_GB="0"),
         patch.object(Images, "plain", spying(Images.plain)),
         patch.object(Images, "augmented", spying(Images.augmented)),
-        patch.object(Images, "_whole_split", lambda images: ("", images)),
+        patch.object(Images, "_whole_split", lambda images: images),
     ):
         _, learner, stream = run(toy.cell(), on_progress)
     for task, (start, stop) in enumerate(zip([0, *ends], ends, strict=False)):
@@ -117,24 +119,38 @@ def takes_any_tasks(toy: Toy, folder: Path) -> None:
 
 def heeds_every_option(toy: Toy, folder: Path) -> None:
     """Every option has an effect."""
-    trials: dict[str, dict[str, Any]] = {}
-    for base in reversed(toy.Options.__mro__):
-        trials |= getattr(base, "trials", {})
     idle = []
-    for name, field in toy.Options.model_fields.items():
-        trial = trials.get(name, {})
-        setting = {other: value for other, value in trial.items() if other != name}
+    for name in toy.Options.model_fields:
+        setting, change = _trial(toy, name)
         before = run(toy.cell(options=setting)) if setting else toy.usual
         value = getattr(before.learner.options, name)
-        change = trial[name] if name in trial else _another(name, field.annotation, value)
         old, new = before.scores(), run(toy.cell(options=setting | {name: change})).scores()
         if all(torch.equal(old[readout], new[readout]) for readout in old):
             idle.append(f"{name} (from {value} to {change})")
     assert not idle, f"no score changed with {', '.join(idle)}; see Options.trials"
 
 
+def shares_a_training(toy: Toy, folder: Path) -> None:
+    """Inference-only options give the same from one training as from one each."""
+    for name in sorted(toy.Options.inference_only):
+        setting, change = _trial(toy, name)
+        cells = [toy.cell(options=setting | each) for each in ({}, {name: change})]
+        together, alone = run_cells(cells, CPU)[1], run(cells[1]).record
+        same = (together.matrix, together.theory) == (alone.matrix, alone.theory)
+        assert same, f"with {name} = {change} they differ: only `score` may read it"
+
+
 QUICK = (learns, repeats, ignores_the_batch, resumes, keeps_to_its_budget, takes_any_tasks)
-SLOW = (resumes_elsewhere, heeds_every_option)
+SLOW = (resumes_elsewhere, heeds_every_option, shares_a_training)
+
+
+def _trial(toy: Toy, name: str) -> tuple[dict[str, Any], Any]:
+    """Values for other options, and a second value for this one."""
+    setting = dict(trials(toy.Options).get(name, {}))
+    if name in setting:
+        return setting, setting.pop(name)
+    value = getattr(toy.cell(options=setting).options, name)
+    return setting, _another(name, toy.Options.model_fields[name].annotation, value)
 
 
 def _another(name: str, kind: Any, value: Any) -> Any:

@@ -10,12 +10,13 @@ import torch
 from torch import Tensor
 
 from orch_methods.cell import Cell
+from orch_methods.conformance.settings import toy_options
 from orch_methods.data.sources.patterns import pattern
 from orch_methods.data.sources.source import Source
 from orch_methods.data.tasks import Scenario
 from orch_methods.options import Family
 from orch_methods.progress import Progress
-from orch_methods.registry import learner_class
+from orch_methods.registry import Methods
 from orch_methods.training.learner import Learner
 from orch_methods.training.protocol import build_learner, run_learner
 from orch_methods.training.record import Record
@@ -42,14 +43,16 @@ class Toy:
     """A method on one family of backbones. `data` holds what `write_patterns` writes."""
 
     def __init__(self, method: str, family: Family, data: Path) -> None:
-        self.method, self.family, self.data = method, family, data
-        self.Options = learner_class(method).Options
+        methods = Methods()
+        self.method, self.family, self.data = methods.add(method), family, data
+        self.own, self.Options = methods.own(self.method), methods.learner(self.method).Options
 
     def cell(self, tasks: int = 3, options: dict[str, Any] | None = None, **settings: Any) -> Cell:
         backbone, image_size = BACKBONES[self.family]
         cell = Cell(
             method=self.method,
-            options=self.Options.toy(self.family, **options or {}),
+            options=toy_options(self.Options, self.family, options or {}),
+            own=self.own,
             dataset=Source(name="toy", path=self.data),
             scenario=Scenario(tasks=tasks),
             seed=1993,

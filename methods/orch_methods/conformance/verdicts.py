@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from orch_methods.conformance.checks import QUICK, SLOW
 from orch_methods.conformance.toy import BACKBONES, Toy, write_patterns
-from orch_methods.registry import learner_class, register
+from orch_methods.registry import Methods
 
 
 class Verdict(NamedTuple):
@@ -23,10 +23,11 @@ class Verdict(NamedTuple):
 
 
 def verdicts(method: str) -> Iterator[Verdict]:
-    method = register(method, Path())
+    methods = Methods()
+    families = methods.learner(methods.add(method)).backbones
     with tempfile.TemporaryDirectory() as root:
         data = write_patterns(Path(root, "data"))
-        for family in learner_class(method).backbones:
+        for family in families:
             toy = Toy(method, family, data)
             for check in (*QUICK, *SLOW):
                 try:

@@ -67,9 +67,9 @@ class Images:
         pixels = 2**24 if self.device.type == "cuda" else 2**19  # fill a GPU; stay in a CPU's cache
         return in_batches(np.arange(len(self)), max(1, pixels // self.size**2))
 
-    def _whole_split(self) -> "tuple[str, Images]":
-        """For the feature cache only: the split's hash, and all of its images."""
-        return self._pixels.split.digest, replace(self, rows=np.arange(len(self._pixels)))
+    def _whole_split(self) -> "Images":
+        """For the feature cache only."""
+        return replace(self, rows=np.arange(len(self._pixels)))
 
 
 def in_batches(positions: np.ndarray, size: int) -> Iterator[np.ndarray]:

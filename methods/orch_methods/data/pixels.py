@@ -10,13 +10,11 @@ from typing import TypeVar
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from orch_methods import cache
+from orch_methods import cache, identity
 from orch_methods.data.sources.dataset import Dataset, Split
 from orch_methods.data.sources.example import Example
 from orch_methods.errors import InputError
-from orch_methods.hashing import remembered
 
-VERSION = 1  # of `decode` and of the record layout
 SHAPE_BYTES = 8  # a record is height and width as int32, then RGB rows
 IN_FLIGHT = 32
 FAULTS_NAMED = 20
@@ -33,12 +31,11 @@ class Pixels:
     def __init__(self, split: Split) -> None:
         self.split = split
         self._records, self._mapped = None, 0
-        self._key = key = f"{split.digest}-v{VERSION}"
-        examples = split.examples
-        sizes = cache.kept(f"{key}-sizes", len(examples), each(_record_size, examples))
+        self.key = key = identity.of_pixels(split.digest)
+        sizes = cache.kept(f"{key}-sizes", len(self), self._each(_record_size))
         if sizes is not None:
             self._starts = np.concatenate([[0], sizes.cumsum()])
-            self._records = cache.kept(f"{key}-pixels", self._starts[-1], each(_record, examples))
+            self._records = cache.kept(f"{key}-pixels", self._starts[-1], self._each(_record))
 
     def __len__(self) -> int:
         return len(self.split.examples)
@@ -58,8 +55,17 @@ class Pixels:
     def check(self) -> None:
         """Decode, once per machine, what was too large to keep and so has not been decoded."""
         if self._records is None:
-            shapes = each(lambda example: decode(example).shape, self.split.examples)
-            remembered([], [self._key, "decodes"], lambda: str(sum(1 for _ in shapes)))
+            shapes = self._each(lambda example: decode(example).shape)
+            cache.remembered(f"{self.key}-decodes", lambda: str(sum(1 for _ in shapes)))
+
+    def check_unchanged(self) -> None:
+        """That all that `take` has given is what `key` stands for."""
+        if self._records is None:
+            self.split.check_unchanged()
+
+    def _each(self, function: Callable[[Example], T]) -> Iterator[T]:
+        yield from each(function, self.split.examples)
+        self.split.check_unchanged()  # before the cache keeps any of it
 
     def _unmap(self) -> None:
         """Pages that were read count as this process's memory until they are handed back."""

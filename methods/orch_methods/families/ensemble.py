@@ -27,8 +27,6 @@ from orch_methods.training.task import Task
 
 class EnsembleOptions(ScratchOptions, ExemplarOptions):
     recipes = {"resnet domainnet": {"weight_decay": 1e-3}}
-    toys = {"resnet": {"experts": 2, "augmentation": "basic"}}
-    trials = {"finetune_epochs": {"finetune_epochs": 0}}
 
     epochs: Count = 200
     """Passes over a task that gets a new expert."""

@@ -21,8 +21,6 @@ from orch_methods.training.task import Task
 
 
 class FirstTaskOptions(ScratchOptions):
-    toys = {"resnet": {"lr": 0.02}}
-
     epochs: Count = 200
     """Passes over task 1. No later task trains the network."""
     lr: Positive = 0.1

@@ -25,7 +25,6 @@ class KeyOptions(AdamOptions):
     """For prompts that are picked by their keys."""
 
     inference_only = frozenset({"test_vote"})
-    trials = {"clip": {"clip": 1e-3}, "key_weight": {"key_weight": 0}}
 
     epochs: Count = 5
     key_weight: NonNegative = 0.1

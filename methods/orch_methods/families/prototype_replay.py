@@ -24,11 +24,6 @@ from orch_methods.training.task import Task
 
 
 class PrototypeOptions(ExemplarOptions, ScratchOptions, AdamOptions):
-    trials = {
-        "first_epochs": {"first_epochs": 1},
-        "first_lr": {"first_lr": 2e-3},
-    }
-
     epochs: Count = 101
     batch_size: Count = 64
     """Images in a step, and replayed features too."""

@@ -20,7 +20,6 @@ Loss = Callable[[Tensor, Tensor], Tensor]  # of images and labels
 
 class FinetuneOptions(NetworkOptions, ExemplarOptions):
     recipes = {"resnet": FROM_SCRATCH | {"freeze_old_rows": True}}
-    trials = {"freeze_old_rows": {"weight_decay": 0.5}}
 
     loss_over: Literal["new", "all"] = "new"
     """The classes in the cross-entropy: the task's own, or all seen, which forgets far more.

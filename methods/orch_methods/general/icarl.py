@@ -29,7 +29,6 @@ class ICaRLOptions(NetworkOptions, KDOptions, ReplayOptions):
             "augmentation": "basic",
         },
     }
-    toys = {"vit": {"lr": 1e-4, "exemplars": 16}, "resnet": {"lr": 0.02, "exemplars": 16}}
 
 
 class ICaRL(Replay[ICaRLOptions]):

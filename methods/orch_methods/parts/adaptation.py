@@ -7,9 +7,10 @@ import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor, nn
 
+from orch_methods.backbones.tuning import Tuner
 from orch_methods.backbones.vit import ViT
 from orch_methods.options import Count, Fraction, NonNegative, Positive
-from orch_methods.parts.add_ons import Adapters, AddOn, DeepPrompts, ScaleAndShift
+from orch_methods.parts.add_ons import Adapters, DeepPrompts, ScaleAndShift
 from orch_methods.parts.heads import CosineHead
 from orch_methods.training.frozen import Frozen, evaluating
 from orch_methods.training.learner import Context
@@ -38,15 +39,13 @@ class AdapterOptions(LoopOptions):
     def stage(self, task: Task) -> Stage:
         return super().stage(task)._replace(momentum=self.momentum, weight_decay=self.weight_decay)
 
-    def new_add_on(self, vit: ViT, generator: torch.Generator) -> AddOn:
+    def new_add_on(self, vit: ViT, generator: torch.Generator) -> Tuner:
         scale, dropout = self.adapter_scale, self.adapter_dropout
         return Adapters(vit, self.adapter_width, scale, dropout, generator)
 
 
 class TuningOptions(AdapterOptions):
     """For a method that trains on task 1 only, and is published with several kinds of tuning."""
-
-    trials = {"prompt_tokens": {"tuning": "vpt"}}
 
     epochs: Count = 20
     """Passes over task 1's training images. No later task trains."""
@@ -55,7 +54,7 @@ class TuningOptions(AdapterOptions):
     prompt_tokens: Count = 5
     """With tuning: vpt, the prompts in each block."""
 
-    def new_add_on(self, vit: ViT, generator: torch.Generator) -> AddOn:
+    def new_add_on(self, vit: ViT, generator: torch.Generator) -> Tuner:
         match self.tuning:
             case "ssf":
                 return ScaleAndShift(vit, generator)
@@ -74,7 +73,7 @@ class AdaptedViT(nn.Module):
         self.features = Frozen(self._embed)  # to be asked only once its task is learned
 
     def forward(self, images: Tensor) -> Tensor:
-        features: Tensor = self.add_on(self.context.vit, images)
+        features: Tensor = self.context.vit(images, self.add_on.tunings())
         return features
 
     def learn(self, task: Task) -> None:

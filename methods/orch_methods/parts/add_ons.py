@@ -1,38 +1,20 @@
 """A few parameters that tune a frozen ViT: MLP adapters, scale-and-shift, or deep prompts."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.utils.hooks import RemovableHandle
 
-from orch_methods.backbones.vit import SplitQKV, ViT
+from orch_methods.backbones.tuning import Tuner, Tuning
+from orch_methods.backbones.vit import ViT
 from orch_methods.parts.heads import linear
 
 
-class AddOn(nn.Module, ABC):
-    """It holds only its own parameters, and hooks them into the ViT for one pass at a time.
-
-    Between passes the ViT is the pre-trained one, as the shared feature cache needs it to be.
-    """
-
-    def forward(self, vit: ViT, images: Tensor) -> Tensor:
-        with ExitStack() as stack:
-            for hook in self.hooks(vit):
-                stack.enter_context(hook)
-            features: Tensor = vit(images)
-        return features
-
-    @abstractmethod
-    def hooks(self, vit: ViT) -> Iterator[RemovableHandle]: ...
-
-
-class Adapter(nn.Module):
+class Adapter(nn.Module, Tuning):
     """scale * Up(Dropout(ReLU(Down u))), which starts as 0 (AdaptFormer; Chen et al., 2022)."""
 
     def __init__(
@@ -45,18 +27,14 @@ class Adapter(nn.Module):
         for parameter in (self.down.bias, self.up.weight, self.up.bias):
             nn.init.zeros_(parameter)
 
-    def forward(self, u: Tensor) -> Tensor:
-        update: Tensor = self.up(F.dropout(self.down(u).relu(), self.dropout, self.training))
-        return self.scale * update
-
-    def beside_mlp(self, block: Any) -> Iterator[RemovableHandle]:
-        """Read the stream before the MLP's LayerNorm, and add to the MLP's scaled output."""
-        updates: list[Tensor] = []
-        yield block.norm2.register_forward_pre_hook(lambda _, u: updates.append(self(*u)))
-        yield block.ls2.register_forward_hook(lambda _, __, output: output + updates.pop())
+    def feed_forward(self, block: Any, x: Tensor) -> Tensor:
+        """It reads the stream before the MLP's LayerNorm, and adds to the MLP's scaled output."""
+        hidden = F.dropout(self.down(x).relu(), self.dropout, self.training)
+        update: Tensor = self.scale * self.up(hidden)
+        return super().feed_forward(block, x) + update
 
 
-class Adapters(AddOn):
+class Adapters(Tuner):
     """An adapter beside the MLP of every block."""
 
     def __init__(
@@ -67,58 +45,89 @@ class Adapters(AddOn):
             Adapter(vit.width, bottleneck, scale, dropout, generator) for _ in vit.blocks
         )
 
-    def hooks(self, vit: ViT) -> Iterator[RemovableHandle]:
-        for adapter, block in zip(self.adapters, vit.blocks, strict=True):
-            yield from adapter.beside_mlp(block)
+    def tunings(self) -> list[Tuning]:
+        return list(self.adapters)
 
 
-class ScaleAndShift(AddOn):
+@dataclass
+class Modulated(Tuning):
+    """One block under SSF. `sites` has a scale and a shift for each layer."""
+
+    sites: dict[str, tuple[Tensor, Tensor]]
+
+    def modulate(self, site: str, x: Tensor) -> Tensor:
+        scale, shift = self.sites[site]
+        return torch.addcmul(shift, x, scale)
+
+    def enter(self, patches: Tensor) -> Tensor:
+        return self.modulate("patches", patches)
+
+    def normalise(self, norm: nn.Module, x: Tensor) -> Tensor:
+        return self.modulate("norm1", norm(x))
+
+    def project(self, name: str, projected: Tensor, normed: Tensor) -> Tensor:
+        return self.modulate(name, projected)
+
+    def beside(self, normed: Tensor, attended: Tensor) -> Tensor:
+        return self.modulate("proj", attended)
+
+    def feed_forward(self, block: Any, x: Tensor) -> Tensor:
+        with ExitStack() as hooks:  # MLPs differ in how they join their layers
+            for site, layer in _second_half(block).items():
+                hooks.enter_context(layer.register_forward_hook(partial(self._hook, site)))
+            return super().feed_forward(block, x)
+
+    def leave(self, tokens: Tensor) -> Tensor:
+        return self.modulate("norm", tokens)
+
+    def _hook(self, site: str, layer: nn.Module, inputs: Any, output: Tensor) -> Tensor:
+        return self.modulate(site, output)
+
+
+def _second_half(block: Any) -> dict[str, Any]:
+    layers = block.mlp.named_children()
+    return {"norm2": block.norm2} | {name: it for name, it in layers if isinstance(it, nn.Linear)}
+
+
+class ScaleAndShift(Tuner):
     """SSF: scale * x + shift after each linear layer and LayerNorm (Lian et al., 2022)."""
 
     def __init__(self, vit: ViT, generator: torch.Generator) -> None:
         super().__init__()
-        widths = [width for _, width in self.sites(vit)]
+        self.widths = [
+            dict.fromkeys(["norm1", *"qkv", "proj"], vit.width)
+            | {site: len(layer.weight) for site, layer in _second_half(block).items()}
+            for block in vit.blocks
+        ]
+        self.widths[0] = {"patches": vit.width} | self.widths[0]
+        self.widths[-1]["norm"] = vit.width
+        widths = [width for block in self.widths for width in block.values()]
         self.scales, self.shifts = (
             nn.ParameterList(torch.normal(mean, 0.02, (n,), generator=generator) for n in widths)
             for mean in (1.0, 0.0)
         )
 
-    @staticmethod
-    def sites(vit: ViT) -> Iterator[tuple[nn.Module, int]]:
-        """The layers, with the width of their outputs."""
-        yield vit.model.patch_embed, vit.width
-        for block in vit.blocks:
-            qkv, mlp = block.attn.qkv, block.mlp
-            projections = qkv.children() if isinstance(qkv, SplitQKV) else [qkv]
-            linears = [layer for layer in mlp.children() if isinstance(layer, nn.Linear)]
-            for layer in (block.norm1, *projections, block.attn.proj, block.norm2, *linears):
-                yield layer, len(layer.weight)
-        yield vit.model.norm, vit.width
-
-    def hooks(self, vit: ViT) -> Iterator[RemovableHandle]:
-        for (layer, _), scale, shift in zip(self.sites(vit), self.scales, self.shifts, strict=True):
-            yield layer.register_forward_hook(partial(self._modulate, scale, shift))
-
-    @staticmethod
-    def _modulate(scale: Tensor, shift: Tensor, layer: nn.Module, _: Any, output: Tensor) -> Tensor:
-        return torch.addcmul(shift, output, scale)
+    def tunings(self) -> list[Tuning]:
+        pairs = zip(self.scales, self.shifts, strict=True)
+        return [Modulated({site: next(pairs) for site in block}) for block in self.widths]
 
 
-class DeepPrompts(AddOn):
+@dataclass
+class Appended(Tuning):
+    """No later block reads a prompt's own output, so it need not pass the MLP."""
+
+    prompts: Tensor
+
+    def normalise(self, norm: nn.Module, x: Tensor) -> Tensor:
+        return super().normalise(norm, torch.cat([x, self.prompts.expand(len(x), -1, -1)], dim=1))
+
+
+class DeepPrompts(Tuner):
     """VPT-deep: each block attends to tokens of its own, which start as 0 (Jia et al., 2022)."""
 
     def __init__(self, vit: ViT, tokens: int) -> None:
         super().__init__()
         self.prompts = nn.Parameter(torch.zeros(len(vit.blocks), tokens, vit.width))
 
-    def hooks(self, vit: ViT) -> Iterator[RemovableHandle]:
-        # No later block reads a prompt's own output, so it need not pass the MLP.
-        tokens = self.prompts.shape[1]
-        for prompt, block in zip(self.prompts, vit.blocks, strict=True):
-            yield block.norm1.register_forward_pre_hook(partial(self._append, prompt))
-            yield block.attn.register_forward_hook(lambda _, __, output: output[:, :-tokens])
-
-    @staticmethod
-    def _append(prompt: Tensor, layer: nn.Module, inputs: tuple[Tensor]) -> Tensor:
-        (x,) = inputs
-        return torch.cat([x, prompt.expand(len(x), -1, -1)], dim=1)
+    def tunings(self) -> list[Tuning]:
+        return [*map(Appended, self.prompts)]

@@ -19,8 +19,6 @@ Limit = Annotated[Integer, Field(ge=0)]
 class ExemplarOptions(Options):
     """For a method that can do without a memory. Its learner passes on `budget` and `check`."""
 
-    trials = {"exemplars": {"exemplars": 24}}
-
     exemplars: Limit = 0
     """Training images kept in all, shared equally among the classes seen."""
 
@@ -44,7 +42,7 @@ class ExemplarOptions(Options):
 class ReplayOptions(ExemplarOptions):
     """For a method that was published with a memory."""
 
-    trials = {"exemplars_per_class": {"exemplars_per_class": 1}, "selection": {"exemplars": 16}}
+    alternatives = frozenset({"exemplars", "exemplars_per_class"})
 
     exemplars: Limit = 2000
     exemplars_per_class: Limit = 0
@@ -55,8 +53,8 @@ class ReplayOptions(ExemplarOptions):
     @model_validator(mode="before")
     @classmethod
     def _a_given_limit_replaces_the_default(cls, given: dict[str, Any]) -> dict[str, Any]:
-        unset = {"exemplars": 0, "exemplars_per_class": 0}
-        return unset | given if unset.keys() & given.keys() else given
+        unset = dict.fromkeys(cls.alternatives, 0)
+        return unset | given if cls.alternatives & given.keys() else given
 
     def quota(self, classes: int) -> int:
         limits = (super().quota(classes), self.exemplars_per_class)

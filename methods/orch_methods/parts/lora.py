@@ -6,12 +6,39 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import parameters_to_vector
 
-from orch_methods.backbones.vit import SplitQKV
-
-PROJECTIONS = ("q", "k", "v")
+from orch_methods.backbones.tuning import Merged, Tuner, Tuning
 
 
-class LoRA:
+class _Projected(nn.Module):
+    """Stands in for the layer under an adapter: the block has computed that already."""
+
+    def forward(self, normed: Tensor, projected: Tensor) -> Tensor:
+        return projected
+
+
+class _BlockLoRA(nn.Module, Tuning):
+    def __init__(self, width: int, rank: int, alpha: float, generator: torch.Generator) -> None:
+        from peft import LoraConfig, inject_adapter_in_model
+
+        super().__init__()
+        layers: Any = nn.ModuleDict({name: nn.Linear(width, width) for name in "qkv"})
+        config = LoraConfig(r=rank, lora_alpha=alpha, target_modules=[*"qkv"])
+        self.layers = inject_adapter_in_model(config, layers)
+        for layer in self.layers.values():
+            layer.base_layer = _Projected()
+            layer.lora_A.default.weight.data.uniform_(
+                -(width**-0.5), width**-0.5, generator=generator
+            )
+
+    def project(self, name: str, projected: Tensor, normed: Tensor) -> Tensor:
+        adapted: Tensor = self.layers[name](normed, projected)
+        return adapted
+
+    def change(self) -> Tensor:
+        return torch.cat([layer.get_delta_weight("default") for layer in self.layers.values()])
+
+
+class LoRA(Tuner):
     """One live adapter, with separate factors for q, k and v in each of `blocks`.
 
     A method that keeps many adapters stores each as a vector (`read`) and swaps it in (`write`),
@@ -19,39 +46,29 @@ class LoRA:
     """
 
     def __init__(
-        self, blocks: list[Any], rank: int, alpha: float, generator: torch.Generator
+        self, blocks: int, width: int, rank: int, alpha: float, generator: torch.Generator
     ) -> None:
-        from peft import LoraConfig, inject_adapter_in_model
+        super().__init__()
+        self.each: Any = nn.ModuleList(
+            _BlockLoRA(width, rank, alpha, generator) for _ in range(blocks)
+        )
+        self.factors = list(self.parameters())
 
-        self._attentions = [block.attn for block in blocks]
-        self.parameters: list[nn.Parameter] = []
-        for attention in self._attentions:
-            if not isinstance(attention.qkv, SplitQKV):
-                attention.qkv = SplitQKV(attention.qkv)
-            config = LoraConfig(r=rank, lora_alpha=alpha, target_modules=list(PROJECTIONS))
-            inject_adapter_in_model(config, attention.qkv)
-            for name in PROJECTIONS:
-                layer = getattr(attention.qkv, name)
-                a, b = layer.lora_A.default.weight, layer.lora_B.default.weight
-                bound = a.shape[1] ** -0.5
-                a.data.copy_(torch.empty(a.shape).uniform_(-bound, bound, generator=generator))
-                self.parameters += [a, b]
+    def tunings(self) -> list[Tuning]:
+        return list(self.each)
+
+    @torch.no_grad()
+    def merged(self, blocks: list[Any]) -> list[Tuning]:
+        """The adapter as it is now, added to the float32 weights of `blocks`."""
+        pairs = zip(blocks, self.each, strict=True)
+        return [Merged(block.attn.qkv.weight + lora.change()) for block, lora in pairs]
 
     @torch.no_grad()
     def read(self) -> Tensor:
-        return parameters_to_vector(self.parameters) if self.parameters else torch.empty(0)
+        return parameters_to_vector(self.factors)
 
     @torch.no_grad()
     def write(self, vector: Tensor) -> None:
-        parts = vector.split([parameter.numel() for parameter in self.parameters])
-        for parameter, part in zip(self.parameters, parts, strict=True):
-            parameter.copy_(part.view_as(parameter))
-
-    def merge(self) -> None:
-        """Add the adapter to the float32 weights for good; the blocks are plain timm again."""
-        for attention in self._attentions:
-            for name in PROJECTIONS:
-                layer = getattr(attention.qkv, name)
-                layer.merge()
-                setattr(attention.qkv, name, layer.get_base_layer())
-            attention.qkv = attention.qkv.fused()
+        parts = vector.split([factor.numel() for factor in self.factors])
+        for factor, part in zip(self.factors, parts, strict=True):
+            factor.copy_(part.view_as(factor))

@@ -1,5 +1,4 @@
-"""LoRA as plain tensors, for what peft has no form of: learned scales, sums of many adapters,
-and a merge that leaves the backbone as it was."""
+"""LoRA as plain tensors, for what peft has no form of: learned scales, and sums of adapters."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from orch_methods.backbones.tuning import Projection, Tuning, projections
+from orch_methods.backbones.tuning import Merged, Tuning
 from orch_methods.backbones.vit import ViT
 from orch_methods.training.learner import Context
 
@@ -67,19 +66,16 @@ def summed(updates: Sequence[Update]) -> Update:
 
 
 class LowRank(Tuning):
-    """In one block: `updates` on the projections in `names`, over `weights` in place of W."""
+    """In one block: `updates` on the projections in `names`, over the weight `qkv` if given."""
 
-    def __init__(self, names: str, updates: Sequence[Update], weights: Tensor | None) -> None:
-        self.names, self.weights = names, weights
+    def __init__(self, names: str, updates: Sequence[Update], qkv: Tensor | None) -> None:
+        self.names, self.qkv = names, qkv
         self.terms = [update.parts() for update in updates]
 
-    def project(self, name: str, layer: Projection, normed: Tensor) -> Tensor:
+    def project(self, name: str, projected: Tensor, normed: Tensor) -> Tensor:
         if name not in self.names:
-            return layer(normed)
+            return projected
         which = self.names.index(name)
-        if self.weights is not None:
-            layer = Projection(self.weights[which], layer.bias)
-        projected = layer(normed)
         for a, b, scale in (terms[which] for terms in self.terms):
             # Scaling here, and not B, spares a frozen B its gradient.
             projected = projected + F.linear(F.linear(normed, a) * scale, b)
@@ -94,12 +90,13 @@ def low_rank(names: str, *updates: Update, over: Tensor | None = None) -> list[T
 
 @torch.no_grad()
 def merge(vit: ViT, names: str, update: Update) -> Tensor:
-    """W + ΔW, as blocks x 2 x width x width."""
-    change, blocks = update.dense(), vit.blocks[: len(update.a)]
-    weights = [projections(block)[name].weight for block in blocks for name in names]
-    return change.add_(torch.stack(weights).view_as(change))
+    """W + ΔW, as each block's fused weight of q, k and v."""
+    weights = torch.stack([block.attn.qkv.weight for block in vit.blocks[: len(update.a)]])
+    for name, change in zip(names, update.dense().unbind(1), strict=True):
+        weights.chunk(3, dim=1)["qkv".index(name)].add_(change)
+    return weights
 
 
 def merged(vit: ViT, names: str, update: Update) -> list[Tuning]:
-    """`low_rank(names, update)` for inference, at the cost of the plain network."""
-    return [LowRank(names, (), weights) for weights in merge(vit, names, update)]
+    """`low_rank(names, update)` for inference."""
+    return [*map(Merged, merge(vit, names, update))]

@@ -23,7 +23,6 @@ FROM_SCRATCH: dict[str, Any] = {
 
 class NetworkOptions(ScratchOptions, SGDOptions):
     recipes = {"resnet": FROM_SCRATCH}
-    toys = {"vit": {"lr": 1e-4}, "resnet": {"augmentation": "basic"}}
 
 
 class Network(nn.Module):

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from orch_methods.backbones.tuning import Projection, Tuning
+from orch_methods.backbones.tuning import Tuning
 
 
 class Prefix(Tuning):
@@ -12,8 +12,7 @@ class Prefix(Tuning):
     def __init__(self, rows: Tensor) -> None:
         self.rows = dict(zip("kv", rows.unbind(-3), strict=True))
 
-    def project(self, name: str, layer: Projection, normed: Tensor) -> Tensor:
-        projected = layer(normed)
+    def project(self, name: str, projected: Tensor, normed: Tensor) -> Tensor:
         if name == "q":
             return projected
         rows = self.rows[name].to(projected.dtype).expand(len(normed), -1, -1)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
-from orch_methods.backbones.tuning import Tuning, tuned_block
+from orch_methods.backbones.tuning import Tuning
 from orch_methods.backbones.vit import ViT
 from orch_methods.parts.low_rank import Factors
 
@@ -22,7 +22,7 @@ def second_moments(vit: ViT, tunings: Sequence[Tuning], batches: Iterable[Tensor
             moment.addmm_(normed.T, normed)
             if block is not vit.blocks[-1]:
                 with vit.autocast(x):
-                    x = tuned_block(block, x, tuning)
+                    x = block(x, tuning=tuning)
     return moments
 
 

@@ -1,22 +1,18 @@
-"""LAE's three parameter-efficient modules. Each has scales that are learned from 1."""
+"""LAE's three parameter-efficient modules, for the first `blocks`.
 
-from abc import ABC, abstractmethod
+Each has scales that are learned from 1. `size` is an adapter's width, a LoRA's rank or a prefix's
+length.
+"""
+
 from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from orch_methods.backbones.tuning import Tuning
+from orch_methods.backbones.tuning import Tuner, Tuning
 from orch_methods.parts.low_rank import Factors, low_rank
 from orch_methods.parts.prefix import CompensatedPrefix
-
-
-class Tuner(nn.Module, ABC):
-    """For the first `blocks`. `size` is an adapter's width, a LoRA's rank or a prefix's length."""
-
-    @abstractmethod
-    def tunings(self) -> list[Tuning]: ...
 
 
 @dataclass

@@ -23,12 +23,6 @@ class CODAPromptOptions(AdamOptions):
     """Values and structure are the released code's."""
 
     recipes = {"vit imagenet-r": {"epochs": 50}}
-    toys = {"vit": {"lr": 0.01, "pool_size": 20}}
-    trials = {
-        "schedule": {"schedule": "cosine"},
-        "pool_size": {"pool_size": 10},
-        "prompt_length": {"prompt_length": 4},
-    }
 
     schedule: Schedule = "quarter_cosine"
     pool_size: Count = 100
@@ -99,7 +93,7 @@ class CODAPrompt(Prompted[CODAPromptOptions]):
         attention, keys, prompts = pool
         summed = component_weights(query, attention, keys) @ prompts
         rows = summed.unflatten(2, (2, -1, self.context.vit.width))
-        return self.context.vit.tuned(tokens, [*map(Prefix, rows)])
+        return self.context.vit.features(tokens, 0, [*map(Prefix, rows)])
 
     def features(self, tokens: Tensor, choice: Tensor) -> Tensor:
         return self.prompted(tokens, choice, self.pool(self.tasks_done - 1))

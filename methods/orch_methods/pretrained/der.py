@@ -22,7 +22,6 @@ from orch_methods.training.task import Task
 
 class DEROptions(SGDOptions, ReplayOptions):
     recipes = {"vit imagenet-r": {"batch_size": 64, "exemplars_per_class": 20}}
-    toys = {"vit": {"lr": 1e-4, "exemplars": 16}}
 
     epochs: Count = 10
     batch_size: Count = 32

@@ -16,8 +16,6 @@ class DSALOptions(Options):
     """None are published for a ViT. D and C are the authors' for a ResNet on CIFAR-100."""
 
     inference_only = frozenset({"compensation_ratio"})
-    toys = {"vit": {"projection_dim": 128}}
-    trials = {"gamma": {"gamma": 0.5}, "compensation_gamma": {"compensation_gamma": 0.5}}
 
     projection_dim: Count = 8192
     """D: the width of the buffer layer. Each stream's Gram matrix takes 8D² bytes."""

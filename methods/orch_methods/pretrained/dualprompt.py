@@ -19,7 +19,6 @@ class DualPromptOptions(KeyOptions):
     """Values are LAMDA-PILOT's, but test images choose their prompts one by one."""
 
     recipes = {"vit imagenet-r": {"epochs": 10}}
-    toys = {"vit": {"lr": 0.02}}
 
     batch_size: Count = 24
     g_blocks: Count = 2
@@ -61,7 +60,7 @@ class DualPrompt(Prompted[DualPromptOptions]):
 
     def prompted(self, tokens: Tensor, e_prompt: Tensor) -> Tensor:
         """`e_prompt` has the blocks first."""
-        return self.context.vit.tuned(tokens, [*map(Prefix, [*self.g_prompt, *e_prompt])])
+        return self.context.vit.features(tokens, 0, [*map(Prefix, [*self.g_prompt, *e_prompt])])
 
     def features(self, tokens: Tensor, choice: Tensor) -> Tensor:
         return self.prompted(tokens, torch.stack([*self.e_prompts], dim=1)[:, choice])

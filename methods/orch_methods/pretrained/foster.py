@@ -25,9 +25,6 @@ Beta = Annotated[NonNegative, Field(lt=1)]
 
 
 class FOSTEROptions(SGDOptions, KDOptions, ReplayOptions):
-    toys = {"vit": {"lr": 1e-4, "exemplars": 16}}
-    trials = {"compression_epochs": {"compression_epochs": 1}}
-
     batch_size: Count = 32
     schedule: Schedule = "cosine"
     weight_decay: NonNegative = 5e-4

@@ -29,7 +29,6 @@ class GODOptions(SGDOptions):
     """Values are the paper's. Where paper and released code differ in structure, the code's."""
 
     inference_only = frozenset({"ema_alpha", "top_k"})
-    toys = {"vit": {"shared_layers": 3, "projection_dim": 128}}
 
     epochs: Count = 40
     batch_size: Count = 48
@@ -86,12 +85,12 @@ class GOD(Learner[GODOptions]):
         super().__init__(variants, context)
         options, vit, random = self.options, context.vit, context.random
         tasks, cut = len(context.task_sizes), options.shared_layers
-        lora = partial(LoRA, rank=options.rank, alpha=options.lora_alpha)
-        self.shared_lora = lora(vit.blocks[:cut], generator=random.torch("shared"))
-        self.task_lora = lora(vit.blocks[cut:], generator=random.torch("specific"))
+        lora = partial(LoRA, width=vit.width, rank=options.rank, alpha=options.lora_alpha)
+        self.shared_lora = lora(cut, generator=random.torch("shared"))
+        self.task_lora = lora(len(vit.blocks) - cut, generator=random.torch("specific"))
+        self.shared = self.shared_lora.tunings()  # merged once task 1 is learned
         self.alphas = sorted({variant.ema_alpha for variant in variants})
-        # Adapters are kept as vectors: the shared one, one for each task, and one for each alpha.
-        self.shared = nn.Buffer(self.shared_lora.read())
+        # Adapters are kept as vectors: one for each task, and one for each alpha.
         self.adapters = nn.Buffer(self.task_lora.read().repeat(tasks, 1))
         self.emas = nn.Buffer(self.task_lora.read().repeat(len(self.alphas), 1))
 
@@ -105,7 +104,7 @@ class GOD(Learner[GODOptions]):
 
         # The shared blocks are frozen after task 1, and an expert after its task: each sees a
         # test image once. An EMA adapter moves with every task, so `learn` renews `coarse`.
-        self.trunk = Frozen(partial(vit.tokens, stop=cut))
+        self.trunk = Frozen(self.tokens)
         self.experts = [Frozen(partial(self._expert, task), self.trunk) for task in range(tasks)]
         self.embeddings = [Frozen(partial(self._z, task), self.trunk) for task in range(tasks)]
         self.coarse: dict[float, Frozen] = {}
@@ -120,9 +119,15 @@ class GOD(Learner[GODOptions]):
             message = f"GOD's anchors need 2 to {backbone.width} classes in every task"
             raise InputError(f"{message}, and one task has {size}", key="tasks")
 
+    def tokens(self, images: Tensor) -> Tensor:
+        """The shared blocks' output."""
+        return self.context.vit.tokens(images, self.options.shared_layers, self.shared)
+
     def features(self, tokens: Tensor) -> Tensor:
         """f, from the shared blocks' output, under the live adapter."""
-        return self.context.vit.features(tokens, start=self.options.shared_layers)
+        return self.context.vit.features(
+            tokens, self.options.shared_layers, self.task_lora.tunings()
+        )
 
     def project(self, features: Tensor) -> Tensor:
         """What the heads read."""
@@ -155,14 +160,12 @@ class GOD(Learner[GODOptions]):
         arc_weights = xavier(task.classes.stop, vit.width, task.random.torch("arcface"))
         arc_weights = arc_weights.to(self.anchors).requires_grad_()
         loss = partial(self.loss, task, arc_weights)
-        parameters = [*self.task_lora.parameters, *self.heads[t].parameters(), arc_weights]
+        parameters = [*self.task_lora.factors, *self.heads[t].parameters(), arc_weights]
         self.task_lora.write(self.adapters[max(t - 1, 0)])
         if t == 0:
-            tokens = partial(vit.tokens, stop=self.options.shared_layers)
-            parameters += self.shared_lora.parameters
-            train(task, stage, parameters, lambda images, y: loss(tokens(images), y))
-            self.shared.copy_(self.shared_lora.read())
-            self.shared_lora.merge()
+            parameters += self.shared_lora.factors
+            train(task, stage, parameters, lambda images, y: loss(self.tokens(images), y))
+            self._merge()
             self.emas[:] = self.task_lora.read()
         else:
             if self.options.head_start == "previous":
@@ -190,13 +193,16 @@ class GOD(Learner[GODOptions]):
         )
 
     def stored_parameters(self) -> int:
-        return super().stored_parameters() - self.emas[1:].numel()  # a cell has one alpha
+        """A cell has one alpha, and the live adapter is a copy of a stored one."""
+        return super().stored_parameters() - self.emas.numel()
 
     def restore(self, state: dict[str, Tensor], tasks_done: int) -> None:
         super().restore(state, tasks_done)
-        self.shared_lora.write(self.shared)
-        self.shared_lora.merge()
+        self._merge()
         self._renew_coarse()
+
+    def _merge(self) -> None:
+        self.shared = self.shared_lora.merged(self.context.vit.blocks[: self.options.shared_layers])
 
     def _ema(self) -> None:
         current = self.task_lora.read()

@@ -18,7 +18,6 @@ class L2POptions(KeyOptions):
     """Values are LAMDA-PILOT's, but test images choose their prompts one by one."""
 
     recipes = {"vit imagenet-r": {"epochs": 10, "batch_size": 32}}
-    toys = {"vit": {"lr": 0.02, "pool_size": 4, "top_k": 2, "prompt_length": 1}}
 
     batch_size: Count = 16
     lr: Positive = 0.001875
@@ -54,7 +53,7 @@ class L2P(Prompted[L2POptions]):
         vit = self.context.vit
         # An embedding, since the gradient of indexing is summed in no fixed order.
         prompts = F.embedding(choice, self.prompts.flatten(1)).view(len(tokens), -1, vit.width)
-        return vit.tuned(vit.with_prompts(tokens, prompts), outputs=prompts.shape[1])
+        return vit.features(vit.with_prompts(tokens, prompts), 0, outputs=prompts.shape[1])
 
     def choose(self, query: Tensor, options: L2POptions) -> Tensor:
         return options.test_choice(cosines(query, self.keys), options.top_k)

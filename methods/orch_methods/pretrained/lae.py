@@ -10,12 +10,13 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from orch_methods.backbones.backbone import Shape
+from orch_methods.backbones.tuning import Tuner
 from orch_methods.backbones.vit import check_depth
 from orch_methods.data.images import Images
 from orch_methods.errors import InputError
 from orch_methods.options import Count, Fraction, Integer, Positive
 from orch_methods.parts.heads import GrowingHead
-from orch_methods.parts.tuners import AdapterTuner, LoRATuner, PrefixTuner, Tuner
+from orch_methods.parts.tuners import AdapterTuner, LoRATuner, PrefixTuner
 from orch_methods.training.frozen import Frozen, teacher
 from orch_methods.training.learner import Context, Learner, Scores
 from orch_methods.training.loop import train
@@ -30,7 +31,6 @@ class LAEOptions(AdamOptions):
     """Values and structure are those of the authors' code."""
 
     recipes = {"vit imagenet-r": {"epochs": 50, "lr": 0.00046875}}
-    trials = {"size": {"size": 3}, "frozen_epochs": {"frozen_epochs": 0}}
 
     epochs: Count = 5
     batch_size: Count = 24
@@ -71,7 +71,7 @@ class LAE(Learner[LAEOptions]):
             raise InputError(f"{message}; lower frozen_epochs or leave it out", "frozen_epochs")
 
     def features(self, module: Tuner, images: Tensor) -> Tensor:
-        return self.context.vit.tuned_features(images, module.tunings())
+        return self.context.vit.forward(images, module.tunings())
 
     @torch.no_grad()
     def accumulate(self, steps: int = 1) -> None:

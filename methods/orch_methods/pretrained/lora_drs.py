@@ -38,7 +38,6 @@ class LoRADRSOptions(AdamOptions):
             "triplet_weight": 0.2,
         }
     }
-    trials = {"schedule": {"schedule": "cosine"}, "margin": {"margin": 0}}
 
     lr: Positive = 5e-4
     schedule: Schedule = "quarter_cosine"
@@ -103,7 +102,7 @@ class LoRADRS(Learner[LoRADRSOptions]):
 
     def features(self, images: Images, tasks: int) -> Tensor:
         tunings = merged(self.context.vit, PROJECTIONS, self.update(tasks))
-        return Frozen(partial(self.context.vit.tuned_features, tunings=tunings))(images)
+        return Frozen(partial(self.context.vit, tunings=tunings))(images)
 
     def drift_resistant_space(self, task: Task) -> Tensor:
         """Π for each block, from the task's images under W - Σ BA."""
@@ -126,7 +125,7 @@ class LoRADRS(Learner[LoRADRSOptions]):
 
         def loss(images: Tensor, labels: Tensor) -> Tensor:
             tunings = low_rank(PROJECTIONS, lora.update(), over=weights)
-            features = vit.tuned_features(images, tunings)
+            features = vit(images, tunings)
             entropy = F.cross_entropy(head(features), labels - task.classes.start)
             triplet = augmented_triplet_loss(features, labels, old, options.margin)
             return entropy + options.triplet_weight * triplet

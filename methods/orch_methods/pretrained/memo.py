@@ -5,6 +5,7 @@ from copy import deepcopy
 from functools import partial
 from typing import Literal
 
+import torch
 from torch import Tensor, nn
 
 from orch_methods.backbones.vit import ViT
@@ -19,7 +20,6 @@ from orch_methods.training.task import Task
 
 class MEMOOptions(DEROptions):
     recipes = {"vit imagenet-r": {"epochs": 10, "first_length": 1, "exemplars_per_class": 20}}
-    toys = {"vit": {"lr": 1e-4, "batch_size": 8, "first_length": 1, "exemplars": 16}}
 
     epochs: Count = 20
     first_length: Positive = 0.5
@@ -48,9 +48,17 @@ class LastBlock(nn.Module):
     def forward(self, tokens: Tensor) -> Tensor:
         return self.top.features(tokens, start=0)
 
+    @torch.no_grad()
     def randomise(self) -> None:
-        for layer in self.top.blocks[0].modules():
-            if isinstance(layer, nn.Linear | nn.LayerNorm):
+        """torch's usual starts, with q, k and v drawn in turn."""
+        block = self.top.blocks[0]
+        for layer in block.modules():
+            if layer is block.attn.qkv:
+                bound = layer.in_features**-0.5
+                for third in zip(*(each.chunk(3) for each in layer.parameters()), strict=True):
+                    for part in third:
+                        part.uniform_(-bound, bound)
+            elif isinstance(layer, nn.Linear | nn.LayerNorm):
                 layer.reset_parameters()
 
 

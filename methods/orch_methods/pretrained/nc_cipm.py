@@ -30,8 +30,6 @@ from orch_methods.training.task import Task
 class NCCIPMOptions(AdapterOptions):
     """The paper's variant CM. The adapters' shape, the schedule and weight decay are APER's."""
 
-    toys = {"vit": {"hidden_dim": 64, "output_dim": 32, "replayed": 8, "adapter_epochs": 2}}
-
     epochs: Count = 100
     """Passes of the compressor over each task's real and replayed features, with Adam."""
     adapter_epochs: Count | None = None

@@ -22,8 +22,6 @@ class RanPACOptions(TuningOptions):
         "vit cars": {"tuning": "vpt"},
         "vit omnibenchmark": {"tuning": "vpt"},
     }
-    toys = {"vit": {"projection_dim": 128}}
-    trials = {"ridge": {"ridge": 5.0}}
 
     projection_dim: Count = 10000
     """M: the width of the random projection. G takes 8M² bytes, and solving twice that again."""

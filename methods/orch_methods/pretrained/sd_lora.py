@@ -74,7 +74,7 @@ class SDLoRA(Learner[SDLoRAOptions]):
         updates = self.updates(t)
 
         def loss(images: Tensor, labels: Tensor) -> Tensor:
-            features = vit.tuned_features(images, low_rank(PROJECTIONS, *updates()))
+            features = vit(images, low_rank(PROJECTIONS, *updates()))
             return F.cross_entropy(self.head(features, t + 1, t), labels - task.classes.start)
 
         tuned = [*self.loras.each[t].parameters(), self.magnitudes]
@@ -83,5 +83,5 @@ class SDLoRA(Learner[SDLoRAOptions]):
     def score(self, images: Images, options: SDLoRAOptions) -> Scores:
         vit = self.context.vit
         tunings = merged(vit, PROJECTIONS, summed(self.updates(self.tasks_done - 1)()))
-        features = Frozen(partial(vit.tuned_features, tunings=tunings))(images)
+        features = Frozen(partial(vit, tunings=tunings))(images)
         return Scores({"linear": self.head(features, self.tasks_done)}, features=features)

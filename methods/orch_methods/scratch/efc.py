@@ -35,7 +35,6 @@ class EFCOptions(PrototypeOptions):
         "resnet imagenet-subset": LARGE_IMAGES,
         "resnet domainnet": LARGE_IMAGES,
     }
-    toys = {"resnet": {"batch_size": 8}}
 
     epochs: Count = 100
     lr: Positive = 1e-4

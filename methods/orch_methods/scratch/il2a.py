@@ -26,7 +26,6 @@ class IL2AOptions(WeightedOptions):
     """Values are those of the authors' code."""
 
     recipes = {"resnet tiny-imagenet": {"batch_size": 100}}
-    toys = {"resnet": {"batch_size": 8, "distillation_weight": 0.1, "mixes": 1}}
 
     mixes: Count = 4
     """classAug: how many times the images of a batch are paired at random and blended."""

@@ -26,9 +26,6 @@ class LUCIROptions(ScratchOptions, SGDOptions, ReplayOptions):
     """The paper's own memory is exemplars_per_class: 20 with selection: herding."""
 
     recipes = {"resnet imagenet-subset": {"less_forget_weight": 10}}
-    trials = {name: {"exemplars": 16} for name in ("rank_weight", "hard_negatives")} | {
-        "rank_margin": {"exemplars": 16, "rank_margin": 0}
-    }
 
     epochs: Count = 160
     lr: Positive = 0.1

@@ -26,7 +26,6 @@ class PASSOptions(WeightedOptions):
             "augmentation": "resized_crop",
         }
     }
-    toys = {"resnet": {"batch_size": 8, "distillation_weight": 0.1}}
 
     rotations: bool = True
     """Whether each quarter-turn of a class is a class of its own: the paper's SSL."""

@@ -20,9 +20,6 @@ from orch_methods.training.task import Task
 class SSREOptions(WeightedOptions):
     """Values from task 2 on are those of the authors' code, and task 1 has PASS's schedule."""
 
-    toys = {"resnet": {"batch_size": 12, "lr": 3e-3, "distillation_weight": 0.01}}
-    trials = {"drops": {"drops": (0.5,)}}
-
     epochs: Count = 60
     """Passes over each later task. Task 1 has 101 for every 60."""
     batch_size: Count = 128

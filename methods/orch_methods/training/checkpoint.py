@@ -17,7 +17,6 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from orch_methods.files import replacing
-from orch_methods.hashing import digest
 from orch_methods.progress import Progress
 from orch_methods.training.learner import Learner
 from orch_methods.training.record import Record
@@ -40,18 +39,18 @@ def portable(state: State) -> State:
 
 
 class Checkpoints:
-    """Restores the learner and `records` from the newest whole checkpoint of this very run."""
+    """Restores the learner and `records` from the newest whole checkpoint of this very `run`."""
 
     def __init__(
         self,
         folder: Path | None,
         learner: Learner[Any],
         records: Records,
+        run: str,
         on_progress: Callable[[Progress], object],
     ) -> None:
         self.folder, self.learner, self.on_progress = folder, learner, on_progress
-        self.records = records
-        self._run = digest([(cell, r.fingerprint, r.environment) for cell, r in records.items()])
+        self.records, self._run = records, run
         if found := self.newest("task"):
             state, about = found
             learner.restore(state, int(about["number"]))

@@ -14,7 +14,6 @@ from torch import Tensor, nn
 from orch_methods import cache
 from orch_methods.data.images import Images
 from orch_methods.data.transfer import to_device
-from orch_methods.hashing import digest
 
 Network = Callable[[Tensor], Tensor]
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
@@ -73,21 +72,3 @@ class Frozen:
     def _compute(self, images: Images, positions: np.ndarray) -> Tensor:
         after = self._after
         return self.network(after.take(images, positions) if after else images.plain(positions))
-
-
-class SharedFrozen(Frozen):
-    """A frozen network whose outputs serve every cell on this machine.
-
-    `identity` must hold all that they depend on besides the images. A split is embedded whole
-    and in its own order, so that not even rounding depends on which cell came first.
-    """
-
-    def __init__(self, network: Network, identity: object) -> None:
-        super().__init__(network)
-        self._identity = identity
-
-    def _hold(self, images: Images) -> np.ndarray | None:
-        split, whole = images._whole_split()
-        key = f"{digest(self._identity, split, images.size)}-features"
-        features = cache.kept(key, len(whole), self._chunks(whole))
-        return super()._hold(images) if features is None else features[images.rows]

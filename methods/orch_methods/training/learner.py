@@ -12,8 +12,8 @@ from orch_methods.backbones.resnet import ResNet
 from orch_methods.backbones.vit import ViT
 from orch_methods.data.images import Images
 from orch_methods.options import Family, Options
-from orch_methods.training.frozen import Frozen
 from orch_methods.training.memory import Memory
+from orch_methods.training.pretrained import Pretrained
 from orch_methods.training.randomness import Randomness
 from orch_methods.training.task import Task
 
@@ -25,8 +25,8 @@ class Context:
     """What stays the same for a whole run."""
 
     backbone: Backbone
-    pretrained: Frozen
-    """The backbone's features, shared between cells. For methods that never change it."""
+    pretrained: Pretrained
+    """The backbone's features as it was loaded, whatever a method does to `backbone`."""
     task_sizes: tuple[int, ...]
     random: Randomness
 
@@ -75,7 +75,7 @@ class Learner(nn.Module, ABC, Generic[OptionsT]):
     def __init__(self, variants: Sequence[OptionsT], context: Context) -> None:
         """`variants` differ only in inference-only options; one training serves them all."""
         super().__init__()
-        self.options, self.context = variants[0], context
+        self.options, self.context = variants[0].common_to(variants), context
         self.tasks_done = 0  # the protocol counts
         self.memory = Memory()
 
@@ -101,7 +101,7 @@ class Learner(nn.Module, ABC, Generic[OptionsT]):
 
     @abstractmethod
     def score(self, images: Images, options: OptionsT) -> Scores:
-        """Score each image on its own, under one of the variants."""
+        """Score each image on its own, under one of the variants. So is `self.options` here."""
 
     def restore(self, state: dict[str, Tensor], tasks_done: int) -> None:
         """Bring a new learner to where a `state_dict()` was taken."""

@@ -4,28 +4,28 @@ A learner is handed the current task's training images, older ones only through 
 never a test label.
 """
 
+import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from orch_methods import identity
 from orch_methods.backbones.compiling import compile_blocks
-from orch_methods.backbones.resnet import ResNet
-from orch_methods.backbones.vit import ViT
-from orch_methods.backbones.weights import family, weights_digest
+from orch_methods.backbones.meddling import refuse_patches
 from orch_methods.cell import Cell, Precision
 from orch_methods.options import Options
 from orch_methods.progress import Progress
-from orch_methods.registry import learner_class
 from orch_methods.training import costs, theory
 from orch_methods.training.allocator import keep_freed_memory
 from orch_methods.training.checkpoint import Checkpoints
-from orch_methods.training.frozen import Frozen, SharedFrozen
 from orch_methods.training.learner import Context, Learner, Scores
+from orch_methods.training.pretrained import Pretrained
 from orch_methods.training.randomness import Randomness
-from orch_methods.training.record import TRAINING_VERSION, Entry, Record, environment, fingerprint
+from orch_methods.training.record import Entry, Record, environment
 from orch_methods.training.stream import Labelled, Stream
 from orch_methods.training.task import Task
 
@@ -48,36 +48,41 @@ def run_learner(
     stream: Stream,
     on_progress: Callable[[Progress], object] = lambda progress: None,
     checkpoint_folder: Path | None = None,
-    on_task: Callable[[list[Record]], None] = lambda records: None,
+    on_task: Callable[[list[Record]], object] = lambda records: None,
 ) -> list[Record]:
     """`on_task` is told the records so far, after each task's test."""
     device, tasks = stream.device, len(stream.task_sizes)
     keep_freed_memory()
+    first, context = cells[0], learner.context
+    inputs = {"data": stream.dataset.digest, "weights": context.pretrained.weights}
     blank = Record(
         dataset=str(stream.dataset),
         class_order=stream.class_order,
         task_sizes=list(stream.task_sizes),
-        fingerprint=fingerprint(cells[0], stream.dataset),
-        environment=environment(device, learner.context.backbone.dtype),
+        fingerprint=inputs | identity.of_code(first.method, first.own and first.own.code),
+        environment=environment(device, context.backbone.dtype),
         threads=torch.get_num_threads(),
     )
     blanks = {cell.id: blank.model_copy(deep=True) for cell in cells}
-    checkpoints = Checkpoints(checkpoint_folder, learner, blanks, on_progress)
+    run = identity.of_checkpoints(cells, blanks.values())
+    checkpoints = Checkpoints(checkpoint_folder, learner, blanks, run, on_progress)
     records = [checkpoints.records[cell.id] for cell in cells]
     costs.reset_peak_memory(device)
     for index in range(learner.tasks_done, tasks):
         stages = checkpoints.stages()
-        random = learner.context.random.within(index)
+        random = context.random.within(index)
         with costs.timed("learn", records, device):
-            learn(learner, Task(index, *stream.train(index), cells[0].augment, random, stages))
+            learn(learner, Task(index, *stream.train(index), first.augment, random, stages))
         on_progress(Progress(index + 1, tasks))
         for cell, record in zip(cells, records, strict=True):
-            with costs.timed("score", [record], device):
-                scores = _test(learner, cell.options, stream.tests[: index + 1], record)
-            if index + 1 == tasks:
-                with torch.no_grad():
-                    record.theory = theory.measure(scores, stream.tests, learner.readouts[0])
-            costs.note(record, learner, stages, device)
+            with torch.no_grad(), _scoring(learner, cell.options):
+                with costs.timed("score", [record], device):
+                    scores = _test(learner, stream.tests[: index + 1], record)
+                if index + 1 == tasks:
+                    _add_theory(record, scores, stream.tests, learner.readouts[0])
+                costs.note(record, learner, stages, device)
+        refuse_patches(context.backbone)
+        stream.check_unchanged()
         checkpoints.end_task()
         on_task(records)
     return records
@@ -87,18 +92,11 @@ def build_learner(
     cells: Sequence[Cell], task_sizes: tuple[int, ...], device: torch.device
 ) -> Learner[Any]:
     cell, random = cells[0], Randomness(cells[0].seed)
-    dtype = resolve_precision(cell.precision, device)
-    if family(cell.backbone) == "resnet":
-        torch.manual_seed(random.seed("backbone"))
-        backbone: ResNet | ViT = ResNet(cell.backbone, cell.image_size, dtype)
-        pretrained = Frozen(backbone)
-    else:
-        backbone = ViT(cell.backbone, cell.image_size, dtype)
-        weights = cell.backbone, weights_digest(cell.backbone)
-        pretrained = SharedFrozen(backbone, (weights, TRAINING_VERSION, environment(device, dtype)))
+    pretrained = Pretrained(cell, device, resolve_precision(cell.precision, device))
+    backbone = pretrained.new_backbone()
     context = Context(backbone, pretrained, task_sizes, random)
     torch.manual_seed(random.seed("build"))
-    learner = learner_class(cell.method)([cell.options for cell in cells], context)
+    learner = cell.learner([cell.options for cell in cells], context)
     compile_blocks(backbone.to(device).blocks)
     return learner.to(device)
 
@@ -119,18 +117,21 @@ def learn(learner: Learner[Any], task: Task) -> None:
         raise RuntimeError(f"the memory holds {kept} images, and its budget is {budget}")
 
 
-@torch.no_grad()
-def _test(
-    learner: Learner[Any], options: Options, tests: list[Labelled], record: Record
-) -> list[Scores]:
+@contextmanager
+def _scoring(learner: Learner[Any], options: Options) -> Iterator[None]:
+    common, learner.options = learner.options, options
     learner.eval()
-    found = [learner.score(test.images, options) for test in tests]
+    yield
+    learner.options = common
+
+
+def _test(learner: Learner[Any], tests: list[Labelled], record: Record) -> list[Scores]:
+    found = [learner.score(test.images, learner.options) for test in tests]
     measures = defaultdict(list)
     for on_task, ((classes, _, labels), scores) in enumerate(zip(tests, found, strict=True), 1):
         for readout in learner.readouts:
+            _check(scores, readout, (len(labels), learner.classes_seen), len(tests))
             agnostic = scores.readouts[readout]
-            if agnostic.isnan().any():
-                raise FloatingPointError(f"{readout} scores are nan after task {len(tests)}")
             aware = scores.task_aware.get(readout, agnostic)[:, classes.start : classes.stop]
             correct = int((agnostic.argmax(dim=1) == labels).sum())
             correct_aware = int((aware.argmax(dim=1) + classes.start == labels).sum())
@@ -139,5 +140,26 @@ def _test(
         for name, values in scores.measures.items():
             measures[name].append(values)
     for name, parts in measures.items():
-        record.measures.setdefault(name, []).append(torch.cat(parts).double().mean().item())
+        mean = torch.cat(parts).double().mean().item()
+        record.measures.setdefault(name, []).append(mean if math.isfinite(mean) else math.nan)
     return found
+
+
+def _check(scores: Scores, readout: str, shape: tuple[int, int], task: int) -> None:
+    if readout not in scores.readouts:
+        raise ValueError(f"`score` gives no {readout} scores, though `readouts` names it")
+    for values in (scores.readouts[readout], scores.task_aware.get(readout)):
+        if values is not None and values.shape != shape:
+            raise ValueError(
+                f"{readout} scores have the shape {tuple(values.shape)} after task {task}; give "
+                f"{shape}: a row for each image, and a column for each of self.classes_seen"
+            )
+        if values is not None and values.isnan().any():
+            raise FloatingPointError(f"{readout} scores are nan after task {task}")
+
+
+def _add_theory(record: Record, scores: list[Scores], tests: list[Labelled], readout: str) -> None:
+    try:
+        record.theory = theory.measure(scores, tests, readout)
+    except Exception as error:  # they are not worth a result
+        record.warnings.append(f"no theory metrics: {type(error).__name__}: {error}")

@@ -80,11 +80,6 @@ class AdamOptions(LoopOptions):
 class ScratchOptions(LoopOptions):
     """What training from scratch adds. It goes with `SGDOptions` or `AdamOptions`."""
 
-    trials = {
-        "drops": {"schedule": "steps", "drops": (1,)},
-        "clip": {"clip": 1e-3},
-    }
-
     drops: tuple[Fraction, ...] = (0.3, 0.6, 0.8)
     """With schedule: steps, the fractions of the epochs at which the rate falls tenfold."""
     clip: NonNegative = 0

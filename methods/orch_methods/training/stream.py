@@ -47,6 +47,11 @@ class Stream:
         """Made anew on each call, so that what is cached for these images goes with them."""
         return self._deal(self._train, self._classes[task])
 
+    def check_unchanged(self) -> None:
+        """That every image that was dealt is one that `dataset.digest` stands for."""
+        for pixels in (self._train.pixels, self.tests[0].images._pixels):
+            pixels.check_unchanged()
+
     def _deal(self, resident: Resident, classes: range) -> Labelled:
         labels = self._arrival[resident.pixels.split.labels]
         rows = np.flatnonzero((classes.start <= labels) & (labels < classes.stop))

@@ -11,7 +11,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from orch_methods.parts.geometry import prototypes
 from orch_methods.training.learner import Scores
 from orch_methods.training.stream import Labelled
 
@@ -66,7 +65,7 @@ def detection(inside: Tensor, outside: Tensor) -> dict[str, Tensor]:
 
 def collapse(features: Tensor, labels: Tensor, classes: range) -> dict[str, Tensor]:
     """NC1 and NC2 (Papyan, Han and Donoho, 2020)."""
-    means = prototypes(features, labels, classes)
+    means = torch.stack([features[labels == label].mean(dim=0) for label in classes])
     centred, count = means - means.mean(dim=0), len(classes)
     # With Σ_B = MᵀM/C, tr(Σ_W Σ_B⁺)/C is the mean of |residual M⁺|².
     residuals = features - means[labels - classes.start]

@@ -1,1 +1,1 @@
-"""Parts of the `orch` command. They import heavy libraries only when they run."""
+"""The `orch` command. Its parts import heavy libraries only when they run."""

@@ -13,6 +13,7 @@ from orch.cli import data, sweep
 from orch.cli.exits import BAD_INPUT, CELL_FAILED, exit_if_any, plain_errors
 from orch.cli.flags import (
     Address,
+    Force,
     InProcess,
     KeepStale,
     Only,
@@ -45,6 +46,7 @@ def run(
     profile: Profile = None,
     only: Only = None,
     keep_stale: KeepStale = False,
+    force: Force = False,
     in_process: InProcess = False,
     workers: Workers = None,
     address: Address = None,
@@ -61,13 +63,14 @@ def run(
             profile=profile,
             only=only,
             keep_stale=keep_stale,
+            force=force,
             in_process=in_process,
             workers=workers,
             address=address,
             keep_model=keep_model,
         )
     typer.echo(written)
-    typer.echo(f"Written to {written.folder}", err=True)
+    typer.echo(written.whereabouts, err=True)
     exit_if_any((f"failed: {reason}" for reason in written.failed.values()), CELL_FAILED)
 
 
@@ -78,10 +81,13 @@ def plan(
     profile: Profile = None,
     only: Only = None,
     keep_stale: KeepStale = False,
+    force: Force = False,
 ) -> None:
     """Say which cells are done, stale and to do. Trains nothing."""
     with plain_errors():
-        planned = api.plan(spec, results=results, profile=profile, only=only, keep_stale=keep_stale)
+        planned = api.plan(
+            spec, results=results, profile=profile, only=only, keep_stale=keep_stale, force=force
+        )
         text = str(planned)
     typer.echo(text)
     exit_if_any(planned.problems, BAD_INPUT)
@@ -95,7 +101,16 @@ def report(
     with plain_errors():
         written = api.report(spec, results=results, profile=profile, only=only)
     typer.echo(written)
-    typer.echo(f"Written to {written.folder}", err=True)
+    typer.echo(written.whereabouts, err=True)
+
+
+@app.command()
+def accept(
+    spec: Spec, results: Results = api.RESULTS, profile: Profile = None, only: Only = None
+) -> None:
+    """Take stale results as current, after an edit that cannot change them."""
+    with plain_errors():
+        typer.echo(api.accept(spec, results=results, profile=profile, only=only))
 
 
 @app.command()

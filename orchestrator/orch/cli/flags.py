@@ -13,8 +13,9 @@ Only = Annotated[
     typer.Option(metavar="NAME", help="Only this experiment or table. May be repeated."),
 ]
 KeepStale = Annotated[
-    bool, typer.Option("--keep-stale", help="Accept results whose data, weights or code changed.")
+    bool, typer.Option("--keep-stale", help="Do not redo stale cells; tables mark them.")
 ]
+Force = Annotated[bool, typer.Option("--force", help="Train the chosen cells again, even if done.")]
 InProcess = Annotated[bool, typer.Option("--in-process", help="No Ray, for a debugger.")]
 Workers = Annotated[
     int | None,

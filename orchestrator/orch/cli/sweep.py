@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from orch import api
 from orch.api import RESULTS
 from orch.cli.exits import CELL_FAILED, exit_if_any, plain_errors
 from orch.cli.flags import (
@@ -17,7 +18,6 @@ from orch.cli.flags import (
     Spec,
     Workers,
 )
-from orch.running.sweep import api
 
 app = typer.Typer()
 

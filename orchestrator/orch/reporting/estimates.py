@@ -1,9 +1,11 @@
 """A table's numbers: each entry over its seeds, its place, and its gain over the best baseline."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean
 from typing import Literal
 
 import numpy as np
@@ -11,7 +13,7 @@ import numpy as np
 from orch.reporting.layout import Layout
 from orch.reporting.points import Key, Point
 from orch.reporting.quantities import quantity
-from orch.running.plan import Plan
+from orch.results.results import Results
 from orch.spec.grid import SEEDS
 from orch.spec.models import Table
 
@@ -46,9 +48,9 @@ class Estimate:
 Estimates = dict[tuple[Key, Key, str], Estimate]  # by row, column and metric
 
 
-def estimate(points: list[Point], metric: str, plan: Plan, metrics: Metrics) -> Estimate:
+def estimate(points: list[Point], metric: str, results: Results, metrics: Metrics) -> Estimate:
     if unfinished := [point.cell for point in points if point.cell.id not in metrics]:
-        failed = any(plan.folder(cell).failure() for cell in unfinished)
+        failed = any(results.state(cell).failure for cell in unfinished)
         return Estimate({}, "failed" if failed else "missing", len(unfinished), len(points))
     values = {
         point.key(list(SEEDS)): metrics[point.cell.id][name]
@@ -59,15 +61,15 @@ def estimate(points: list[Point], metric: str, plan: Plan, metrics: Metrics) -> 
         return Estimate({}, "not applicable")
     if len(values) < len(points):
         return Estimate({}, "missing", len(points) - len(values), len(points))
-    stale = any(plan.state(point.cell).changed for point in points)
+    stale = any(results.state(point.cell).changed for point in points)
     return Estimate(values, "stale" if stale else "ok", 0, len(points))
 
 
-def estimates(layout: Layout, plan: Plan, metrics: Metrics) -> Estimates:
+def estimates(layout: Layout, results: Results, metrics: Metrics) -> Estimates:
     """For every row, column and metric. Only a `Table` is ranked and tested."""
     found = {
         (row, column, metric): estimate(
-            layout.entries.get((row, column), []), metric, plan, metrics
+            layout.entries.get((row, column), []), metric, results, metrics
         )
         for row in layout.row_keys
         for column in layout.column_keys
@@ -116,6 +118,18 @@ def paired_p(differences: Sequence[float]) -> float | None:
     return float(2 * stdtr(count - 1, -abs(t)))
 
 
+def crossed_p(differences: dict[Key, float]) -> float | None:
+    """By (seed, class order). Runs that share either are not independent, so each seed counts once
+    in one test and each order in another, and the gain must pass both."""
+    found = []
+    for axis in range(len(SEEDS)):
+        groups = defaultdict(list)
+        for at, difference in differences.items():
+            groups[at[axis]].append(difference)
+        found.append(paired_p([*map(fmean, groups.values())]))
+    return max((p for p in found if p is not None), default=None)
+
+
 def holm(p_values: Sequence[float]) -> list[float]:
     corrected, floor = [0.0] * len(p_values), 0.0
     for smaller, index in enumerate(np.argsort(p_values, kind="stable")):
@@ -140,4 +154,4 @@ def _compare(ours: list[Estimate], baselines: list[Estimate], metric: str) -> No
     for each in (each for each in ours if each.values):
         each.gain = each.mean - best.mean
         if each.values.keys() == best.values.keys():
-            each.p = paired_p([value - best.values[at] for at, value in each.values.items()])
+            each.p = crossed_p({at: value - best.values[at] for at, value in each.values.items()})

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from orch.results.cells import MATRIX, Result
 from orch.results.metrics import METRICS, by_readout, summary
-from orch.running.plan import Plan
+from orch.results.results import Results
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,10 +26,10 @@ DETAIL = pa.schema(
 ACCURACY = pa.schema([*IDENTITY, *MATRIX, *DETAIL])
 
 
-def accuracy_table(plan: Plan) -> pa.Table:
+def accuracy_table(results: Results) -> pa.Table:
     """A row for each entry of each matrix."""
     columns: dict[str, list[Any]] = {name: [] for name in ACCURACY.names}
-    for about, result in finished(plan):
+    for about, result in finished(results):
         matrix = result.record.matrix
         for name, value in about.items():
             columns[name] += [value] * len(matrix)
@@ -38,23 +38,23 @@ def accuracy_table(plan: Plan) -> pa.Table:
     return pa.table(columns, ACCURACY)
 
 
-def metrics_frame(plan: Plan) -> "pd.DataFrame":
+def metrics_frame(results: Results) -> "pd.DataFrame":
     """A row for each readout of each cell."""
     import pandas as pd
 
     rows = [
         about | {"readout": readout, "headline": position == 0} | summary(matrix)
-        for about, result in finished(plan)
+        for about, result in finished(results)
         for position, (readout, matrix) in enumerate(by_readout(result.record.matrix).items())
     ]
     columns = [*IDENTITY.names, "readout", "headline", *METRICS, *DETAIL.names]
     return pd.DataFrame(rows, columns=columns)
 
 
-def finished(plan: Plan) -> Iterator[tuple[dict[str, Any], Result]]:
+def finished(results: Results) -> Iterator[tuple[dict[str, Any], Result]]:
     """Each finished member of the whole spec, with the columns that identify it."""
-    for cell, grid in plan.spec.members:
-        state = plan.state(cell)
+    for cell, grid in results.spec.members:
+        state = results.state(cell)
         if result := state.result:
             about = {
                 "cell": cell.id,

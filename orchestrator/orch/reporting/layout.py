@@ -6,11 +6,10 @@ from functools import cached_property
 
 from orch.reporting.points import Key, Point, points, wrongly_pooled
 from orch.reporting.quantities import ACCURACIES, COSTS, CURVES, KNOWN, THEORIES
-from orch.running.plan import Plan
+from orch.results.results import Results
 from orch.spec.document import Location
 from orch.spec.models import Exhibit, Figure, Table
 from orch_methods.errors import unknown
-from orch_methods.registry import learner_class
 
 PANELS = ["dataset", "tasks"]
 
@@ -52,35 +51,35 @@ class Layout:
         return sorted(keys, key=lambda key: [order[key[: d + 1]] for d in range(len(key))])
 
 
-def layouts(plan: Plan, experiments: list[str] | None = None) -> list[Layout]:
+def layouts(results: Results, experiments: list[str] | None = None) -> list[Layout]:
     """The tables, then the figures, that these experiments can fill; by default, the selected.
 
     An experiment in no table gets its own, and likewise a curve.
     """
-    _check_labels(plan)
-    experiments, found = experiments or plan.experiments, []
-    for section, exhibits in (("tables", plan.spec.tables), ("figures", plan.spec.figures)):
+    _check_labels(results)
+    experiments, found = experiments or results.experiments, []
+    for section, exhibits in (("tables", results.spec.tables), ("figures", results.spec.figures)):
         declared = [
-            _declared(plan, (section, name), exhibit)
+            _declared(results, (section, name), exhibit)
             for name, exhibit in exhibits.items()
             if set(exhibit.experiment).issubset(experiments)
         ]
         covered = {each for layout in declared for each in layout.exhibit.experiment}
         kind = Table if section == "tables" else Figure
         rest = [name for name in experiments if name not in covered]
-        found += declared + [_default(plan, kind(experiment=[name]), exhibits) for name in rest]
+        found += declared + [_default(results, kind(experiment=[name]), exhibits) for name in rest]
     return found
 
 
-def listing(plan: Plan, experiment: str, metrics: list[str]) -> Layout:
+def listing(results: Results, experiment: str, metrics: list[str]) -> Layout:
     """A row for each of an experiment's cells, with its seeds pooled."""
-    found = points(plan, [experiment], [], every=False)
+    found = points(results, [experiment], [], every=False)
     rows = _telling_apart(found, ["method", *PANELS])
     return Layout(experiment, Exhibit(experiment=[experiment]), rows, [], metrics, found)
 
 
-def _default(plan: Plan, exhibit: Exhibit, taken: Collection[str]) -> Layout:
-    found, name = points(plan, exhibit.experiment, [], every=False), exhibit.experiment[0]
+def _default(results: Results, exhibit: Exhibit, taken: Collection[str]) -> Layout:
+    found, name = points(results, exhibit.experiment, [], every=False), exhibit.experiment[0]
     while name in taken:
         name += "-experiment"
     named = isinstance(exhibit, Table) and any(point.axes["variant"] for point in found)
@@ -99,11 +98,11 @@ def _telling_apart(found: list[Point], axes: list[str]) -> list[str]:
     return axes
 
 
-def _declared(plan: Plan, at: Location, exhibit: Table | Figure) -> Layout:
+def _declared(results: Results, at: Location, exhibit: Table | Figure) -> Layout:
     def check(key: str, kind: str, words: Iterable[str], known: Collection[str]) -> None:
         for position, word in enumerate(words):
             if word not in known:
-                raise plan.spec.document.error((*at, key, position), unknown(kind, word, known))
+                raise results.spec.document.error((*at, key, position), unknown(kind, word, known))
 
     if isinstance(exhibit, Table):
         named = {"rows": exhibit.rows, "columns": exhibit.columns}
@@ -120,7 +119,7 @@ def _declared(plan: Plan, at: Location, exhibit: Table | Figure) -> Layout:
         metrics = exhibit.metrics or ["average" if exhibit.x else "accuracy"]
 
     every = "readout" in (*rows, *columns, *exhibit.where)
-    found = points(plan, exhibit.experiment, exhibit.readout, every)
+    found = points(results, exhibit.experiment, exhibit.readout, every)
     axes = {axis for point in found for axis in point.axes}
     for key, words in (named | {"where": list(exhibit.where)}).items():
         check(key, "axis", words, axes)
@@ -132,62 +131,62 @@ def _declared(plan: Plan, at: Location, exhibit: Table | Figure) -> Layout:
     if isinstance(exhibit, Figure) and exhibit.kind == "cost":
         check("x", "cost", [str(exhibit.x)], COSTS)
 
-    found = _kept(plan, at, exhibit, found)
+    found = _kept(results, at, exhibit, found)
     if axis := wrongly_pooled(found, rows + columns):
         place = " or ".join(list(named)[:2])
         message = f"an entry would pool cells that differ in {axis}; add it to {place}"
-        raise plan.spec.document.error(at, message)
+        raise results.spec.document.error(at, message)
     if isinstance(exhibit, Table):
         for key in ("ours", "unranked"):
             check(key, "axis of the rows", getattr(exhibit, key), rows)
-            _check_values(plan, (*at, key), getattr(exhibit, key), found)
+            _check_values(results, (*at, key), getattr(exhibit, key), found)
     return Layout(str(at[-1]), exhibit, rows, columns, list(dict.fromkeys(metrics)), found)
 
 
-def _kept(plan: Plan, at: Location, exhibit: Exhibit, found: list[Point]) -> list[Point]:
+def _kept(results: Results, at: Location, exhibit: Exhibit, found: list[Point]) -> list[Point]:
     """Under `where`. A cell whose T cannot be told without its data is kept, to show as missing."""
     where = dict(exhibit.where)
     if any(isinstance(point.axes["tasks"], str) for point in found):
         counts = where.pop("tasks", None)
         unsure = [p for p in found if isinstance(p.axes["tasks"], str) or not counts]
         found = unsure + [p for p in found if counts and p.has("tasks", counts)]
-    _check_values(plan, (*at, "where"), where, found)
+    _check_values(results, (*at, "where"), where, found)
     for axis, values in where.items():
         found = [point for point in found if axis not in point.axes or point.has(axis, values)]
     if not found:
-        raise plan.spec.document.error((*at, "where"), "no cell has all of these values")
+        raise results.spec.document.error((*at, "where"), "no cell has all of these values")
     return found
 
 
 def _check_values(
-    plan: Plan, at: Location, wanted: dict[str, list[object]], found: list[Point]
+    results: Results, at: Location, wanted: dict[str, list[object]], found: list[Point]
 ) -> None:
     """A profile may well drop some of the values; the spec itself may not."""
     for axis, values in wanted.items():
-        for value in [] if plan.spec.profile else values:
+        for value in [] if results.spec.profile else values:
             if not any(point.has(axis, [value]) for point in found):
                 known = {str(point.axes[axis]) for point in found if axis in point.axes}
-                raise plan.spec.document.error((*at, axis), unknown("value", value, known))
+                raise results.spec.document.error((*at, axis), unknown("value", value, known))
 
 
-def _check_labels(plan: Plan) -> None:
-    if plan.spec.labels and not plan.spec.profile:
+def _check_labels(results: Results) -> None:
+    if results.spec.labels and not results.spec.profile:
         every = [
             Point(cell, "", {"experiment": grid.experiment, "variant": grid.variant})
-            for cell, grid in plan.spec.members
+            for cell, grid in results.spec.members
         ]
         words = {word for point in every for pair in point.axes.items() for word in pair}
         names = {word for word in words if word and isinstance(word, str)}
         known = {*names, *KNOWN, *_readouts(every), *_measures(every)}
-        for label in plan.spec.labels:
+        for label in results.spec.labels:
             if label not in known:
-                raise plan.spec.document.error(("labels", label), unknown("name", label, known))
+                raise results.spec.document.error(("labels", label), unknown("name", label, known))
 
 
 def _readouts(found: list[Point]) -> set[str]:
-    return {each for point in found for each in learner_class(point.cell.method).readouts}
+    return {each for point in found for each in point.cell.learner.readouts}
 
 
 def _measures(found: list[Point]) -> set[str]:
-    learners = {learner_class(point.cell.method) for point in found}
+    learners = {point.cell.learner for point in found}
     return {each.partition("/")[2] for learner in learners for each in learner.measures}

@@ -8,11 +8,10 @@ from orch.reporting.layout import Layout
 from orch.reporting.points import Key, Point
 from orch.reporting.wording import Wording
 from orch.results.cells import Result
-from orch.running.plan import Plan
+from orch.results.results import Results
 from orch.spec.grid import SEEDS
 from orch_methods.cell import Cell
 from orch_methods.data.sources.source import Selection, Source
-from orch_methods.registry import learner_class
 
 STALE = "†"
 
@@ -24,7 +23,16 @@ def seed_counts(layout: Layout) -> list[int]:
 def seeds(layout: Layout) -> str:
     fewest, most = seed_counts(layout)[0], seed_counts(layout)[-1]
     count = str(most) if fewest == most else f"{fewest} to {most}"
-    return f"Mean ± sample std over {count} seeds." if most > 1 else "One seed."
+    what = "pairs of a seed and a class order" if is_crossed(layout) else "seeds"
+    return f"Mean ± sample std over {count} {what}." if most > 1 else "One seed."
+
+
+def is_crossed(layout: Layout) -> bool:
+    """Whether an entry has several seeds and several class orders, and repeats either."""
+    return any(
+        1 < min(len({point.axes[axis] for point in points}) for axis in SEEDS) < len(points)
+        for points in layout.entries.values()
+    )
 
 
 def footnotes(layout: Layout) -> dict[str, str]:
@@ -39,31 +47,31 @@ def said_of(points: list[Point]) -> list[str]:
     return points[0].cell.options.footnotes() if points else []
 
 
-def caveats(layout: Layout, plan: Plan, wording: Wording, splits: bool = True) -> list[str]:
+def caveats(layout: Layout, results: Results, wording: Wording, splits: bool = True) -> list[str]:
     notes = [f"{mark} {text.rstrip('.')}." for text, mark in footnotes(layout).items()]
     if "readout" not in layout.axes:
         notes += dict.fromkeys(
             f"{wording.value('method', point.cell.method)}: {point.readout} readout."
             for point in layout.points
-            if learner_class(point.cell.method).readouts[1:]
+            if point.cell.learner.readouts[1:]
         )
     sources = dict.fromkeys(point.cell.dataset for point in layout.points)
     notes += filter(None, (_stand_in(source, wording) for source in sources))
-    states = [plan.state(point.cell) for point in layout.points]
+    states = [results.state(point.cell) for point in layout.points]
     notes += dict.fromkeys(
         f"{wording.value('dataset', source.name)}: {_split(state.result)}."
         for point, state in zip(layout.points, states, strict=True)
         if splits and state.result and (source := point.cell.dataset).benchmark
     )
     if changed := sorted({part for state in states for part in state.changed}):
-        notes.append(f"{STALE} Stale: {', '.join(changed)} changed since this was measured.")
+        notes.append(f"{STALE} Stale: {', '.join(changed)} since this was measured.")
     if not wording.typeset:  # it is of this machine, not of the results; the page says it once
-        notes += unchecked([point.cell for point in layout.points], plan)
-    return notes + list(_mixtures(layout, plan))
+        notes += unchecked([point.cell for point in layout.points], results)
+    return notes + list(_mixtures(layout, results))
 
 
-def unchecked(cells: Iterable[Cell], plan: Plan) -> list[str]:
-    names = dict.fromkeys(cell.dataset.name for cell in cells if not plan.readable(cell))
+def unchecked(cells: Iterable[Cell], results: Results) -> list[str]:
+    names = dict.fromkeys(cell.dataset.name for cell in cells if cell.dataset in results.unread)
     return [f"{name} cannot be read here, so it was not checked for changes." for name in names]
 
 
@@ -85,7 +93,7 @@ def _stand_in(source: Source, wording: Wording) -> str | None:
     return f"{name} is narrowed{narrowed}." if narrowed else None
 
 
-def _mixtures(layout: Layout, plan: Plan) -> Iterator[str]:
+def _mixtures(layout: Layout, results: Results) -> Iterator[str]:
     """What makes entries less comparable than their labels let on."""
     used: dict[str, set[str]] = defaultdict(set)
     hashes: dict[str, set[str | None]] = defaultdict(set)
@@ -95,7 +103,7 @@ def _mixtures(layout: Layout, plan: Plan) -> Iterator[str]:
         if not (source := points[0].cell.dataset).classes_per_domain:  # whose order is fixed
             orders[*column, source.name].add(frozenset(point.cell.order_seed for point in points))
         for point in points:
-            if result := plan.state(cell := point.cell).result:
+            if result := results.state(cell := point.cell).result:
                 given = {key: str(point.axes[key]) for key in settings}
                 for name, value in (given | result.record.environment).items():
                     used[name].add(value)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from orch.reporting.figures.drawing import DPI
 from orch.reporting.notes import unchecked
 from orch.reporting.tables.sheet import Sheet
-from orch.running.plan import Plan
+from orch.results.results import Results
 
 TEMPLATE = Path(__file__).with_name("page.html")
 SCREEN_DPI = 125
@@ -43,23 +43,23 @@ class Page:
     figures: list[Picture] = field(default_factory=list)
     listings: dict[str, list[Typeset]] = field(default_factory=dict)
 
-    def html(self, plan: Plan, experiments: list[str]) -> str:
+    def html(self, results: Results, experiments: list[str]) -> str:
         from jinja2 import Environment, StrictUndefined
 
         cells = {
-            cell.id: cell for cell, grid in plan.spec.members if grid.experiment in experiments
+            cell.id: cell for cell, grid in results.spec.members if grid.experiment in experiments
         }
-        states = [(cell, plan.state(cell)) for cell in cells.values()]
-        results = [state.result for _, state in states if state.result]
+        states = [(cell, results.state(cell)) for cell in cells.values()]
+        finished = [state.result for _, state in states if state.result]
         reasons = (
-            (cell, plan.folder(cell).failure()) for cell, state in states if not state.result
+            (cell, results.state(cell).failure) for cell, state in states if not state.result
         )
         failures = [f"{cell}: {reason}" for cell, reason in reasons if reason]
         stale = sum(bool(state.changed) for _, state in states)
-        counts = {"done": len(results) - stale, "stale": stale, "failed": len(failures)}
-        counts["missing"] = len(cells) - len(results) - len(failures)
+        counts = {"done": len(finished) - stale, "stale": stale, "failed": len(failures)}
+        counts["missing"] = len(cells) - len(finished) - len(failures)
         used: dict[str, set[str]] = {}
-        for result in results:
+        for result in finished:
             data = {f"data: {cells[result.cell].dataset.name}": result.record.dataset}
             made = {"orch": result.orch, "backbone": result.settings["backbone"]}
             for name, value in (data | made | result.record.environment).items():
@@ -67,9 +67,9 @@ class Page:
         jinja = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
         return jinja.from_string(TEMPLATE.read_text("utf-8")).render(
             page=self,
-            spec=plan.spec,
+            spec=results.spec,
             counts=counts,
             failures=failures[:LISTED],
             used=used,
-            unchecked=unchecked(cells.values(), plan),
+            unchecked=unchecked(cells.values(), results),
         )

@@ -5,11 +5,11 @@ from functools import cached_property
 from typing import Any
 
 from orch.reporting.quantities import COSTS, THEORIES
-from orch.running.plan import Plan
+from orch.results.results import Results
 from orch.spec.grid import SEEDS
 from orch.spec.load import Member
 from orch_methods.cell import Cell
-from orch_methods.registry import learner_class, spelled
+from orch_methods.registry import spelled
 
 LABELS = ("experiment", "variant")
 
@@ -32,7 +32,7 @@ class Point:
 
     @property
     def headline(self) -> bool:
-        return self.readout == learner_class(self.cell.method).readouts[0]
+        return self.readout == self.cell.learner.readouts[0]
 
     def key(self, axes: list[str]) -> Key:
         return tuple(self.axes.get(axis) for axis in axes)
@@ -51,16 +51,13 @@ class Point:
         return metric if metric in COSTS else f"{self.readout}/{metric}"
 
 
-def points(plan: Plan, experiments: list[str], readouts: list[str], every: bool) -> list[Point]:
+def points(
+    results: Results, experiments: list[str], readouts: list[str], every: bool
+) -> list[Point]:
     """Of the readouts named; else of `every` one; else of each method's headline."""
-    members = [each for each in plan.spec.members if each.grid.experiment in experiments]
-    # One result tells T for all its like, so a missing seed stays in its entry with no data here.
-    counts: dict[Key, int | None] = {}
-    for cell, _ in members:
-        split = cell.dataset, cell.scenario
-        counts[split] = counts.get(split) or plan.task_count(cell)
+    members = [each for each in results.spec.members if each.grid.experiment in experiments]
     return [
-        Point(member.cell, readout, _labels(member, counts))
+        Point(member.cell, readout, _labels(member, results))
         for member in members
         for readout in _readouts(member.cell, readouts, every)
     ]
@@ -77,14 +74,14 @@ def wrongly_pooled(found: list[Point], axes: list[str]) -> str | None:
     return None
 
 
-def _labels(member: Member, counts: dict[Key, int | None]) -> dict[str, Any]:
+def _labels(member: Member, results: Results) -> dict[str, Any]:
     cell, grid = member
-    tasks = counts[cell.dataset, cell.scenario] or str(cell.scenario)
+    tasks = results.task_count(cell) or str(cell.scenario)
     return {"experiment": grid.experiment, "variant": grid.variant, "tasks": tasks}
 
 
 def _readouts(cell: Cell, named: list[str], every: bool) -> list[str]:
-    own = list(learner_class(cell.method).readouts)
+    own = list(cell.learner.readouts)
     if named:
         return [readout for readout in named if readout in own] or own[:1]
     return own if every else own[:1]

@@ -11,7 +11,7 @@ from orch.reporting.frames import finished
 from orch.reporting.layout import Layout
 from orch.reporting.notes import said_of
 from orch.reporting.quantities import COSTS
-from orch.running.plan import Plan
+from orch.results.results import Results
 from orch_methods.training.theory import THEORY
 
 STATISTICS = ("mean", "std", "place", "gain", "p", "p_holm")
@@ -34,18 +34,18 @@ def table_rows(layout: Layout, found: Estimates) -> Rows:
             yield [*row, *column, metric, entry.status, *numbers, " ".join(said_of(points))]
 
 
-def cost_rows(plan: Plan) -> Rows:
+def cost_rows(results: Results) -> Rows:
     names = [*IDENTITY, "params", "device", *COSTS]
     yield names
-    for about, result in finished(plan):
+    for about, result in finished(results):
         seconds = {f"seconds/{stage}": value for stage, value in result.record.seconds.items()}
         known = result.record.environment | about | seconds | result.record.costs
         yield [known.get(name) for name in names]
 
 
-def theory_rows(plan: Plan) -> Rows:
+def theory_rows(results: Results) -> Rows:
     yield [*IDENTITY, "task", *THEORY]
-    for about, result in finished(plan):
+    for about, result in finished(results):
         if theory := result.record.theory:
             for task in range(about["tasks"]):
                 values = [theory[name][task] if name in theory else None for name in THEORY]

@@ -8,7 +8,7 @@ from typing import Any
 from orch.reporting.points import LABELS, Key
 from orch.reporting.quantities import quantity
 from orch.spec.load import Spec
-from orch_methods.registry import METHODS, learner_class
+from orch_methods.training.learner import Learner
 
 NOT_APPLICABLE = "-"
 CAPITALISED = ("method", "dataset", "readout", "backbone", "seed", *LABELS)
@@ -18,6 +18,7 @@ CAPITALISED = ("method", "dataset", "readout", "backbone", "seed", *LABELS)
 class Wording:
     labels: dict[str, str]
     typeset: bool
+    learners: dict[str, type[Learner[Any]]]
 
     @classmethod
     def of(cls, spec: Spec, typeset: bool) -> "Wording":
@@ -26,7 +27,7 @@ class Wording:
             cell.dataset for cell, _ in spec.members if cell.dataset.name == cell.dataset.builtin
         }
         titles = {each.name: each.benchmark.title for each in sources if each.benchmark and typeset}
-        return cls(titles | spec.labels, typeset)
+        return cls(titles | spec.labels, typeset, {c.method: c.learner for c, _ in spec.members})
 
     def axis(self, axis: str) -> str:
         if axis in self.labels or not self.typeset:
@@ -41,9 +42,8 @@ class Wording:
             return ("✓" if value else "") if self.typeset else str(value).lower()
         if not isinstance(value, str):
             return NOT_APPLICABLE if value is None else str(value)
-        return self.labels.get(
-            value, spelling(value) if self.typeset and axis == "method" else value
-        )
+        spelt = self.typeset and axis == "method" and _spelling(self.learners[value])
+        return self.labels.get(value, spelt or value)
 
     def term(self, axis: str, value: Any) -> str:
         """Names speak for themselves; a number or a switch needs its axis."""
@@ -72,19 +72,17 @@ class Wording:
         values, named = dict(zip(axes, key, strict=True)), {}
         if self._joins("readout", axes) and "readout" in axes:
             method, readout = (self.value(axis, values[axis]) for axis in ("method", "readout"))
-            choice = learner_class(values["method"]).readouts[1:]
+            choice = self.learners[values["method"]].readouts[1:]
             named["method"] = f"{method} ({readout})" if choice else method
         pairs = zip(axes, key, strict=True)
         return [(pair, named.get(pair[0])) for pair in pairs if not self._joins(pair[0], axes)]
 
 
 @cache
-def spelling(method: str) -> str:
-    """A built-in method's name as its paper has it, which is how its module's docstring starts."""
-    if method not in METHODS:
-        return method
-    name, colon, _ = (inspect.getdoc(inspect.getmodule(learner_class(method))) or "").partition(":")
-    return name if colon and "\n" not in name else method
+def _spelling(learner: type[Learner[Any]]) -> str | None:
+    """A method's name as its paper has it, which is how its module's docstring starts."""
+    name, colon, _ = (inspect.getdoc(inspect.getmodule(learner)) or "").partition(":")
+    return name if colon and "\n" not in name else None
 
 
 def printable(text: str) -> str:

@@ -12,15 +12,24 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
+from orch_methods import identity
 from orch_methods.cell import Cell
 from orch_methods.errors import InputError
 from orch_methods.files import replacing, write_text
 from orch_methods.training.record import Entry, Record
 
-FORMAT = 2
+FORMAT = 3
 MATRIX = pa.schema([("readout", pa.string()), *((name, pa.int64()) for name in Entry._fields[1:])])
+NEWEST, MODEL = "accuracy.parquet", "model.safetensors"
+
+
+class Acceptance(BaseModel):
+    """The user's word that this code gives the same result."""
+
+    when: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    code: dict[str, str]
 
 
 class Result(BaseModel):
@@ -34,7 +43,21 @@ class Result(BaseModel):
     options: dict[str, Any]
     orch: str
     finished: datetime
+    accepted: list[Acceptance] = []
     record: Record
+    file: Path = Field(default=Path(), exclude=True)
+    """Where it was read from."""
+
+    @property
+    def key(self) -> str:
+        return identity.of_result(self.finished, self.record)
+
+    @property
+    def model(self) -> Path | None:
+        """The learner, if it was kept."""
+        newest = self.file.name == NEWEST
+        path = self.file.with_name(MODEL) if newest else self.file.with_suffix(".safetensors")
+        return path if path.exists() else None
 
     @classmethod
     def of(cls, cell: Cell, record: Record) -> "Result":
@@ -54,47 +77,56 @@ class CellFolder:
     def __init__(self, results: Path, cell: str) -> None:
         self.path = results / "cells" / cell
         self.checkpoints = self.path / "checkpoints"
-        self.model = self.path / "model.safetensors"
+        self._model = self.path / MODEL
         self.log_file = self.path / "log.txt"
         self.lock = self.path / ".lock"
         self.error = self.path / "error.txt"
-        self._current = self.path / "accuracy.parquet"
+        self._newest = self.path / NEWEST
         self._superseded = self.path / "superseded"
 
     def results(self) -> Iterator[Result]:
-        """The current result, then those that it replaced. A damaged file counts as none."""
+        """From the newest back. A damaged file counts as none."""
         if self.path.exists():
-            paths = (self._current, *sorted(self._superseded.glob("*.parquet")))
-            yield from filter(None, map(_read, paths))
+            yield from filter(None, [_read(self._newest)])
+            earlier = filter(None, map(_read, self._superseded.glob("*.parquet")))
+            yield from sorted(earlier, key=lambda result: result.finished, reverse=True)
 
     def is_damaged(self) -> bool:
-        return self._current.exists() and _read(self._current) is None
+        return self._newest.exists() and _read(self._newest) is None
 
     def save(self, result: Result, model: bytes | None = None) -> None:
-        """The Parquet file alone is the result; cell.json repeats its metadata for people."""
-        if self._current.exists():
-            old = self._current.read_bytes()
-            name = f"{hashlib.sha256(old).hexdigest()[:16]}.parquet"
-            with replacing(self._superseded / name) as partial:
-                partial.write_bytes(old)
-        self.model.unlink(missing_ok=True)  # it belongs to the old result
-        if model:
-            with replacing(self.model) as partial:
-                partial.write_bytes(model)
-        about = result.model_dump_json(exclude={"record": {"matrix"}}, indent=2)
-        rows = [entry._asdict() for entry in result.record.matrix]
-        table = pa.Table.from_pylist(rows, MATRIX.with_metadata({"orch": about}))
-        with replacing(self._current) as partial:
-            pq.write_table(table, partial, write_page_checksum=True)
-        write_text(self.path / "cell.json", about + "\n")
+        """No earlier result or model is lost, wherever a kill or a full disk comes."""
+        with replacing(self._newest) as partial:
+            _write(result, partial)
+            self._set_aside()
+            if model:
+                with replacing(self._model) as partial_model:
+                    partial_model.write_bytes(model)
+        write_text(self.path / "cell.json", _about(result))
         self.error.unlink(missing_ok=True)
         shutil.rmtree(self.checkpoints, ignore_errors=True)
+
+    def accept(self, result: Result, code: dict[str, str]) -> None:
+        result = result.model_copy(update={"accepted": [*result.accepted, Acceptance(code=code)]})
+        with replacing(result.file) as partial:
+            _write(result, partial)
+        if result.file == self._newest:
+            write_text(self.path / "cell.json", _about(result))
+
+    def _set_aside(self) -> None:
+        if self._newest.exists():
+            name = hashlib.sha256(self._newest.read_bytes()).hexdigest()[:16]
+            self._superseded.mkdir(exist_ok=True)
+            with suppress(FileNotFoundError):
+                self._model.rename(self._superseded / f"{name}.safetensors")
+            self._newest.rename(self._superseded / f"{name}.parquet")
+        self._model.unlink(missing_ok=True)  # of a result that a kill kept from being saved
 
     def drop_spent_checkpoints(self) -> None:
         """Those from before the result, which a kill in the middle of `save` leaves."""
         with suppress(FileNotFoundError):
             times = [path.stat().st_mtime_ns for path in self.checkpoints.iterdir()]
-            if max(times, default=0) <= self._current.stat().st_mtime_ns:
+            if max(times, default=0) <= self._newest.stat().st_mtime_ns:
                 shutil.rmtree(self.checkpoints)
 
     def fail(self, reason: str, traceback: str) -> None:
@@ -116,6 +148,16 @@ class CellFolder:
             file.write(f"{datetime.now():%Y-%m-%d %H:%M:%S} {line}\n")
 
 
+def _about(result: Result) -> str:
+    return result.model_dump_json(exclude={"record": {"matrix"}}, indent=2) + "\n"
+
+
+def _write(result: Result, path: Path) -> None:
+    rows = [entry._asdict() for entry in result.record.matrix]
+    table = pa.Table.from_pylist(rows, MATRIX.with_metadata({"orch": _about(result)}))
+    pq.write_table(table, path, write_page_checksum=True)
+
+
 def _read(path: Path) -> Result | None:
     try:
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
@@ -124,7 +166,7 @@ def _read(path: Path) -> Result | None:
                 raise InputError(f"{path} has results format {about['format']}; upgrade orch")
             columns = file.read(list(Entry._fields), use_threads=False).to_pydict()
         about["record"]["matrix"] = list(zip(*columns.values(), strict=True))
-        return Result.model_validate(about)
+        return Result.model_validate(about | {"file": path})
     except PermissionError:
         raise
     except (OSError, ValueError, KeyError):

@@ -26,6 +26,12 @@ def by_readout(matrix: list[Entry]) -> dict[str, Rows]:
     return {readout: list(rows.values()) for readout, rows in readouts.items()}
 
 
+def headline(matrix: list[Entry]) -> str:
+    return "average {average:.2f}, last {last:.2f}".format_map(
+        summary(next(iter(by_readout(matrix).values())))
+    )
+
+
 def curves(rows: Rows) -> dict[str, list[float]]:
     """Accuracy after each task, in each of `FORMS`."""
     found = {}

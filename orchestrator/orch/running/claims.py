@@ -51,12 +51,12 @@ class Claims(ExitStack):
                 file.close()
 
     def _is_still_pending(self, cell: Cell) -> bool:
-        self._plan.forget_results()
-        result, changed = self._plan.state(cell)
-        return not result or bool(changed)
+        """Under `force`, only a result that came after the plan will do."""
+        now, then = self._plan.survey.state(cell), self._plan.results.state(cell)
+        return not now.done or (self._plan.force and now.result == then.result)
 
     def _claim(self, cell: Cell) -> bool:
-        folder = self._plan.folder(cell)
+        folder = self._plan.survey.cell_folder(cell)
         folder.path.mkdir(parents=True, exist_ok=True)
         self._held[cell.id] = folder.lock.open("a")
         return _lock(self._held[cell.id], fcntl.LOCK_EX)

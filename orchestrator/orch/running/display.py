@@ -69,7 +69,7 @@ class Display:
             self._first_sign = now, done
         if self._first_sign and now > self._first_sign[0] + 3 and done > self._first_sign[1]:
             rate = (done - self._first_sign[1]) / (now - self._first_sign[0])
-            self._left = f", {timedelta(seconds=round((self._work - done) / rate))} left"
+            self._left = f", {timedelta(seconds=round(min((self._work - done) / rate, 1e12)))} left"
 
     def _status(self) -> str:
         return f"[{self._cells_ended}/{self._cells} cells{self._left}]"

@@ -59,7 +59,7 @@ def open_site(
             try:
                 refuse_impossible(Request.of(resources, usual), nodes)
             except InputError as error:
-                raise plan.spec.document.error(grid.locate(error.key), str(error)) from None
+                raise plan.results.spec.document.error(grid.locate(error.key), str(error)) from None
 
     if where.address:
         with cluster_ray(where.address) as ray:

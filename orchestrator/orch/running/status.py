@@ -5,9 +5,11 @@ from pathlib import Path
 from textwrap import indent
 from typing import NamedTuple
 
-from orch.results.metrics import by_readout, summary
+from orch.results.cells import CellFolder
+from orch.results.metrics import headline
+from orch.results.results import Results
 from orch.running.claims import is_claimed
-from orch.running.plan import LISTED, Plan
+from orch.running.plan import LISTED
 from orch_methods.cell import Cell
 
 LOG_LINES = 3
@@ -40,23 +42,19 @@ class Status:
         return "\n".join(lines)
 
 
-def status_of(plan: Plan) -> Status:
-    status = Status(plan.spec.folder_name)
-    for cell in plan.cells:
-        folder, (result, changed) = plan.folder(cell), plan.state(cell)
-        if result and not changed:
-            metrics = summary(next(iter(by_readout(result.record.matrix).values())))
-            group, text = (
-                status.finished,
-                "average {average:.2f}, last {last:.2f}".format(**metrics),
-            )
+def status_of(results: Results) -> Status:
+    status = Status(results.spec.folder_name)
+    for cell in results.spec.cells(results.experiments):
+        folder, state = CellFolder(results.folder, cell.id), results.state(cell)
+        if state.result and state.done:
+            group, text = status.finished, headline(state.result.record.matrix)
         elif is_claimed(folder):
             group, text = status.running, "".join(folder.last_lines(1))
-        elif reason := folder.failure():
+        elif reason := state.failure:
             details = [*folder.last_lines(LOG_LINES + 1)[:-1], f"traceback: {folder.error}"]
             group, text = status.failed, "\n  ".join([reason, *details])
-        elif changed:
-            group, text = status.stale, f"{', '.join(changed)} changed"
+        elif state.changed:
+            group, text = status.stale, ", ".join(state.changed)
         else:
             group, text = status.to_do, "".join(f"stopped after {x}" for x in folder.last_lines(1))
         group.append(Note(cell, text, folder.path))

@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, MappingNode, Node, SequenceNode
+from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from orch_methods.errors import InputError
+from orch_methods.options import LARGEST
+from orch_methods.registry import Methods
 
 MAX_BYTES = 1_000_000
-MAX_VALUES = 500_000  # with every alias expanded
+MAX_VALUES, MAX_DEPTH = 500_000, 100  # with every alias expanded
 
 Location = tuple[str | int, ...]
 
@@ -19,6 +21,8 @@ Location = tuple[str | int, ...]
 class Document:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.methods = Methods(path.parent)
+        """Those that this file may name."""
         try:
             with path.open("rb") as file:
                 content = file.read(MAX_BYTES + 1)
@@ -53,13 +57,17 @@ class Document:
         return InputError(self.message(location, text))
 
     def _check(self, root: Node | None) -> None:
-        pending: list[tuple[Location, Node | None]] = [((), root)]
+        pending: list[tuple[Location, int, Node | None]] = [((), 0, root)]
         for _ in range(MAX_VALUES):
             if not pending:
                 return
-            location, node = pending.pop()
+            location, depth, node = pending.pop()
+            if depth > MAX_DEPTH:
+                raise self.error(location[:1], f"values nest more than {MAX_DEPTH} deep")
+            if isinstance(node, ScalarNode) and _is_huge(node):
+                raise self.error(location, f"a whole number may be {LARGEST:,} at most")
             if isinstance(node, SequenceNode):
-                pending += [(location, item) for item in node.value]
+                pending += [(location, depth + 1, item) for item in node.value]
             elif isinstance(node, MappingNode):
                 lines: dict[str, int] = {}
                 for key, value in node.value:
@@ -70,10 +78,16 @@ class Document:
                         text = f"duplicate key; it is also on line {lines[key.value]}"
                         raise InputError(f"{self.path}:{line}: {'.'.join(map(str, here))}: {text}")
                     lines[key.value] = line
-                    pending.append((here, value))
+                    pending.append((here, depth + 1, value))
             if len(pending) > MAX_VALUES:
                 break
         raise InputError(f"{self.path}: its aliases expand to more than {MAX_VALUES:,} values")
+
+
+def _is_huge(node: ScalarNode) -> bool:
+    """A user's option may be a plain `int`, with no limit of its own."""
+    digits = node.value.lstrip("+-")
+    return str(node.tag).endswith(":int") and digits.isdecimal() and float(digits) > LARGEST
 
 
 def _entries(node: Node | None) -> Iterator[tuple[str, int, Node]]:

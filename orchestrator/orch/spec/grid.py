@@ -1,7 +1,7 @@
 """An experiment's layers, merged and multiplied out into cells."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
@@ -16,7 +16,6 @@ from orch_methods.data.sources.source import Source
 from orch_methods.data.tasks import Scenario
 from orch_methods.errors import InputError, unknown
 from orch_methods.options import Family, Options
-from orch_methods.registry import METHODS, learner_class
 
 KEYS = [key for key in Settings.model_fields if key != "params"]
 SEEDS = ("seed", "order_seed")
@@ -59,7 +58,7 @@ class Grid:
 
     def cells(self, document: Document, datasets: dict[str, Source]) -> Iterator[Cell]:
         method = self.settings["method"].values[0]
-        learner = learner_class(method)
+        learner, own = document.methods.learner(method), document.methods.own(method)
 
         def locate(at: Location) -> Location:
             return self.locate(str(at[0]) if at else None)
@@ -69,9 +68,11 @@ class Grid:
             if family not in learner.backbones:
                 message = f"{method} needs {NEEDS[learner.backbones[0]]}"
                 raise document.error(self.locate("backbone"), message)
-            recipe = learner.Options.recipe(family, dataset)
-            combinations = _combinations(self.options)
-            return [validated(learner.Options, recipe | c, document, locate) for c in combinations]
+            model = learner.Options
+            return [
+                validated(model, model.with_recipe(family, dataset, given), document, locate)
+                for given in _combinations(self.options)
+            ]
 
         for given in _combinations(self.settings):
             try:
@@ -86,7 +87,7 @@ class Grid:
             backbone, source = given["backbone"], given["dataset"]
             given["image_size"] = given["image_size"] or RESNETS.get(backbone, VIT_IMAGE_SIZE)
             for options in choices(family(backbone), source.builtin or source.name):
-                yield Cell(options=options, scenario=scenario, **given)
+                yield Cell(options=options, scenario=scenario, own=own, **given)
 
 
 def grids(
@@ -111,43 +112,44 @@ def grids(
     methods = settings["method"]
     for method in dict.fromkeys(methods.values):
         only = {"method": Values([method], methods.location)}
-        yield Grid(experiment, variant, settings | only, _options(method, layers), here)
+        options = _options(method, document.methods.learner(method).Options, layers)
+        yield Grid(experiment, variant, settings | only, options, here)
 
 
 def check_option_names(document: Document, layer: Layer) -> None:
     """Every option must belong to its method or, under `all`, to some method."""
+
+    def names(method: str) -> Collection[str]:
+        return document.methods.learner(method).Options.model_fields
+
     for target, options in layer.settings.params.items():
         # Listed methods come first, so that the others are imported only for a misspelling.
-        owners = [*layer.settings.method, *METHODS] if target == "all" else [target]
+        owners = [*layer.settings.method, *document.methods] if target == "all" else [target]
         for name in options:
-            if not any(name in _model(owner).model_fields for owner in owners):
-                known = {option for owner in owners for option in _model(owner).model_fields}
+            if not any(name in names(owner) for owner in owners):
+                known = {option for owner in owners for option in names(owner)}
                 message = unknown("option", name, known)
                 if name in KEYS:
                     message = "this is a key of the experiment; move it out of params"
                 raise document.error((*layer.location, "params", target, name), message)
 
 
-def _model(method: str) -> type[Options]:
-    return learner_class(method).Options
-
-
-def _options(method: str, layers: list[Layer]) -> dict[str, Values]:
+def _options(method: str, model: type[Options], layers: list[Layer]) -> dict[str, Values]:
     return {
         name: Values(
-            [values] if _is_one_tuple(method, name, values) else values,
+            [values] if _is_one_tuple(model, name, values) else values,
             (*location, "params", target, name),
         )
         for location, layer in layers
         for target in ("all", method)
         for name, values in layer.params.get(target, {}).items()
-        if name in _model(method).model_fields
+        if name in model.model_fields
     }
 
 
-def _is_one_tuple(method: str, option: str, values: list[Any]) -> bool:
+def _is_one_tuple(model: type[Options], option: str, values: list[Any]) -> bool:
     """`milestones: [60, 120]` is one value; only a list of lists is an axis."""
-    takes_tuples = isinstance(_model(method).model_fields[option].default, tuple)
+    takes_tuples = isinstance(model.model_fields[option].default, tuple)
     return takes_tuples and not isinstance(values[0], list)
 
 

@@ -1,6 +1,6 @@
 """Reading a spec under a profile."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from orch.spec.datasets import sources
 from orch.spec.document import Document, Location
 from orch.spec.grid import Grid, Layer, check_option_names, grids
 from orch.spec.models import Experiment, Figure, Profile, SpecFile, Table, validated
-from orch.spec.own import register_own_methods
+from orch.spec.own import add_own_methods
 from orch_methods.cell import Cell
 from orch_methods.errors import InputError, unknown
 
@@ -44,6 +44,10 @@ class Spec:
     def folder_name(self) -> str:
         return f"{self.name}-{self.profile}" if self.profile else self.name
 
+    def cells(self, experiments: Collection[str]) -> list[Cell]:
+        members = (each for each in self.members if each.grid.experiment in experiments)
+        return list({cell.id: cell for cell, _ in members}.values())
+
     def select(self, only: list[str]) -> list[str]:
         """The experiments that these experiments, tables or figures need; with no names, all."""
         for name in only:
@@ -60,7 +64,7 @@ def load_spec(path: Path, profile: str | None = None) -> Spec:
         raise document.error((), "a spec is keys with values, one of them experiments")
     if "sweep" in document.data:
         raise document.error(("sweep",), "a file with this key is for `orch sweep`")
-    register_own_methods(document)
+    add_own_methods(document)
     file = validated(SpecFile, {"name": path.stem} | document.data, document, lambda at: at)
     _check_names(document, file)
     overlays: Overlays = {(): file}

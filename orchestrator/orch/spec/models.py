@@ -3,13 +3,14 @@
 import re
 import reprlib
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar, cast
 
 from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
     ValidationError,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -20,7 +21,7 @@ from orch.spec.document import Document, Location
 from orch_methods.cell import Precision, Resources
 from orch_methods.errors import InputError, unknown
 from orch_methods.options import Count, Integer, Model
-from orch_methods.registry import METHODS, learner_class, method_id
+from orch_methods.registry import Methods
 
 MAX_IMAGE_SIZE = 2048
 
@@ -51,21 +52,22 @@ def _file_name(name: str) -> str:
     return name
 
 
-def _method(name: str) -> str:
+def _method(name: str, info: ValidationInfo) -> str:
     try:
-        return method_id(name)
+        return cast(Methods, info.context).id(name)
     except InputError as error:
         raise ValueError(error) from None
 
 
-def _params_for(name: str) -> str:
+def _params_for(name: str, info: ValidationInfo) -> str:
+    methods = cast(Methods, info.context)
     if (
         name != "all"
-        and name not in METHODS
-        and any(name in learner_class(method).Options.model_fields for method in METHODS)
+        and name not in methods
+        and any(name in methods.learner(method).Options.model_fields for method in methods)
     ):
         raise ValueError(f"options go under a method, or under all: `all: {{{name}: ...}}`")
-    return name if name == "all" else _method(name)
+    return name if name == "all" else _method(name, info)
 
 
 Axis = Annotated[list[T], BeforeValidator(_listed)]
@@ -166,7 +168,7 @@ def validated(
 ) -> ModelT:
     """`data` as a `model`. `locate` turns a place in the model into one in the document."""
     try:
-        return model.model_validate(data)
+        return model.model_validate(data, context=document.methods)
     except ValidationError as error:
         messages = []
         for each in error.errors()[:20]:

@@ -5,19 +5,16 @@ from typing import Any
 
 from orch.spec.document import Document, Location
 from orch_methods.errors import InputError
-from orch_methods.registry import IN_A_FILE, METHODS, Home, register
+from orch_methods.registry import IN_A_FILE
 
 
-def register_own_methods(document: Document) -> None:
+def add_own_methods(document: Document) -> None:
     """Before the spec is validated, so that any part of it may use their ids and options."""
-    homes: dict[str, Home] = {}
     for name, location in dict(_named(document.data, ())).items():
         try:
-            method = register(name, document.path.parent)
+            document.methods.add(name)
         except InputError as error:
             raise document.error(location, str(error)) from None
-        if homes.setdefault(method, METHODS[method]) != METHODS[method]:
-            raise document.error(location, f'two files give the id "{method}"; rename one class')
 
 
 def _named(data: Any, location: Location) -> Iterator[tuple[str, Location]]:

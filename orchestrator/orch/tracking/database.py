@@ -4,20 +4,22 @@ import logging
 import shutil
 import sqlite3
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 from filelock import FileLock
 
 from orch.loopback import stay_on_loopback
+from orch.tracking import private
 from orch.tracking.experiment import Experiment
 from orch_methods.cache import cache_folder
-from orch_methods.files import replacing
+from orch_methods.errors import first_cause
+from orch_methods.files import replacing, require_room
 
-EXPERIMENT = "orch"
+DATABASE, EXPERIMENT = "mlflow.db", "orch"
 
 
 def uri(path: Path) -> str:
@@ -26,17 +28,29 @@ def uri(path: Path) -> str:
 
 def local_experiment(results: Path) -> Experiment:
     from mlflow import MlflowClient
-    from sqlalchemy import event
 
-    logging.getLogger("mlflow.store").setLevel(logging.WARNING)
-    path = results / "mlflow.db"
+    logging.getLogger("mlflow.store").setLevel(logging.CRITICAL)  # it raises what it logs
+    path = results / DATABASE
     ensure_database(path)
     client = MlflowClient(uri(path))
-    engine = client._tracking_client.store.engine
-    engine.dispose()  # MLflow keeps connections for the life of the process; the file may be new
-    event.listen(engine, "connect", _skip_flushes)
-    artifacts = (results / "artifacts").absolute().as_uri()  # else ./mlruns
-    return Experiment(client, EXPERIMENT, artifacts)
+    private.reconnect_without_flushes(client)
+    return Experiment(client, EXPERIMENT, artifacts(results))
+
+
+def artifacts(results: Path) -> str:
+    """Else MLflow would take ./mlruns."""
+    return (results / "artifacts").absolute().as_uri()
+
+
+@contextmanager
+def plain_disk_errors(path: Path) -> Iterator[None]:
+    """MLflow and SQLAlchemy wrap a full disk in pages of SQL."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(cause := first_cause(error), sqlite3.OperationalError):
+            raise OSError(f"cannot write {path}: {cause}") from None
+        raise
 
 
 def ensure_database(path: Path) -> None:
@@ -53,16 +67,12 @@ def ensure_database(path: Path) -> None:
             shutil.copyfile(template, partial)
 
 
-def _skip_flushes(connection: sqlite3.Connection, _: Any) -> None:
-    """The journal still covers a kill. After a power cut, a damaged file is made again."""
-    connection.execute("PRAGMA synchronous = OFF")
-
-
 def _template() -> Path:
     """An empty store. MLflow takes seconds to make one, and a half-made one never opens."""
     path = cache_folder() / f"mlflow-{version('mlflow')}.db"
     with FileLock(path.with_suffix(".lock")):
-        if not path.exists():
+        if not path.exists() or _schema(path) is None:
+            require_room(path.parent, "ORCH_CACHE")
             stay_on_loopback()
             from mlflow import MlflowClient
 
@@ -76,7 +86,7 @@ def _schema(path: Path) -> object:
     with closing(sqlite3.connect(path, timeout=60)) as database:
         try:
             if database.execute("PRAGMA quick_check").fetchone() == ("ok",):
-                return database.execute("SELECT version_num FROM alembic_version").fetchone()
+                return private.schema_version(database)
         except sqlite3.DatabaseError as error:
             damage = (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR)
             if error.sqlite_errorcode not in damage:

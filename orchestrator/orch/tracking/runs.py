@@ -1,7 +1,9 @@
 """What MLflow is told of a cell, a sweep and a trial. docs/mlflow.md lists the names."""
 
+import re
 from collections import defaultdict
 from datetime import datetime
+from functools import cache
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -21,20 +23,31 @@ class Contents(NamedTuple):
     params: dict[str, Any]
     points: Points
 
+    @property
+    def latest(self) -> dict[str, float]:
+        """Each metric's value at its last step, which is what MLflow gives for a run."""
+        return {name: value for (name, _), value in sorted(self.points.items())}
 
-def stamp(result: Result) -> str:
-    """Tells one result of a cell from another."""
-    return digest(result.finished.isoformat(), result.record.matrix)
+
+@cache
+def metric_key(name: str) -> str:
+    """MLflow refuses most punctuation, as in the readout `knn(k=5)`."""
+    return "/".join(
+        part
+        if re.fullmatch(r"\w[\w .:-]{0,99}", part)
+        else re.sub(r"\W+", "_", part)[:90] + f"_{digest(part)[:4]}"
+        for part in name.split("/")
+    )
 
 
 def cell_run(result: Result) -> Contents:
     record = result.record
     params = result.settings | {"tasks": len(record.task_sizes)} | result.options
     params |= {f"dataset.{key}": value for key, value in result.selection.items()}
-    seconds = sum(record.seconds.values())
-    return Contents(
-        result.name, result.finished, seconds, record.environment, params, _points(result)
-    )
+    seconds, tags = sum(record.seconds.values()), dict(record.environment)
+    if result.accepted:
+        tags["accepted"] = ", ".join(f"{each.when:%Y-%m-%d}" for each in result.accepted)
+    return Contents(result.name, result.finished, seconds, tags, params, _points(result))
 
 
 def sweep_run(name: str, ledger: Ledger) -> Contents:
@@ -71,7 +84,7 @@ def trial_run(sweep: SweepFolder, trial: Trial, parent: str) -> Contents:
 def _points(result: Result) -> Points:
     """The headline readout is also given with no prefix."""
     record = result.record
-    series = dict(record.measures)
+    series: dict[str, list[float]] = {}
     totals = {f"seconds/{stage}": value for stage, value in record.seconds.items()} | record.costs
     totals |= {f"theory/{name}": fmean(each) for name, each in record.theory.items() if each}
     for position, (readout, rows) in enumerate(by_readout(record.matrix).items()):
@@ -81,6 +94,8 @@ def _points(result: Result) -> Points:
         if position == 0:
             series["accuracy"] = accuracy
             totals = metrics | totals  # the compare view opens on the first
+    for name, values in record.measures.items():  # none may pass for a metric of ours
+        series[f"measures/{name}" if name in totals or name in series else name] = values
     points = {(key, 0): value for key, value in totals.items()}
     for key, values in series.items():
         points |= {(key, task): value for task, value in enumerate(values, start=1)}

@@ -10,6 +10,7 @@ from unittest.mock import patch
 from pydantic import BaseModel, ValidationError
 
 from orch.tracking.experiment import Experiment
+from orch_methods.errors import first_cause
 from orch_methods.files import write_text
 
 NOTE = "mlflow-experiment.json"
@@ -56,9 +57,7 @@ def experiment_name(results: Path) -> str:
 
 def trouble(uri: str, error: BaseException) -> str:
     """The first cause of `error`, in a line with no password."""
-    while (cause := error.__cause__ or error.__context__) is not None:
-        error = cause
-    reason = str(error).strip().partition("\n")[0][:200]
+    reason = str(first_cause(error)).strip().partition("\n")[0][:200]
     return re.sub(r"://[^/\s]*@", "://", f"cannot use the MLflow server at {uri} ({reason})")
 
 

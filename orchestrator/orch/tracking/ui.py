@@ -3,15 +3,16 @@
 import json
 import os
 import socket
-import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
-from unittest.mock import patch
+
+import uvicorn
 
 from orch.results.sweeps import SweepFolder
-from orch.tracking.database import local_experiment, uri
+from orch.tracking.database import DATABASE, artifacts, local_experiment, uri
+from orch.tracking.gate import Gate
 from orch.tracking.index import Index
+from orch.tracking.private import server_app
 from orch_methods.errors import InputError
 
 HOST = "127.0.0.1"
@@ -32,30 +33,11 @@ def serve(results: Path, port: int, on_ready: Callable[[str], None]) -> None:
         local_experiment(results).client.set_experiment_tag(
             experiment, f"mlflow.sharedViewState.{VIEW}", json.dumps(_view(results))
         )
-        environment = {
-            # What `mlflow server` would tell its workers.
-            "_MLFLOW_SERVER_FILE_STORE": uri(results / "mlflow.db"),
-            "_MLFLOW_SERVER_ARTIFACT_ROOT": (results / "artifacts").absolute().as_uri(),
-            "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
-            "MLFLOW_ENABLE_AI_GATEWAY": "false",
-        }
-        with patch.dict(os.environ, environment):
-            import uvicorn
-
-            app = _app()
-            on_ready(f"http://{HOST}:{listener.getsockname()[1]}/#/experiments/{experiment}/{PAGE}")
-            config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2)
+        with server_app(uri(results / DATABASE), artifacts(results)) as app:
+            gate, root = Gate(app), f"http://{HOST}:{listener.getsockname()[1]}"
+            on_ready(f"{root}/?token={gate.token}#/experiments/{experiment}/{PAGE}")
+            config = uvicorn.Config(gate, log_level="warning", timeout_graceful_shutdown=2)
             uvicorn.Server(config).run([listener])
-
-
-def _app() -> Any:
-    """Without MLflow's assistant, which would run commands for any user of this machine."""
-    with warnings.catch_warnings(action="ignore"):  # of MLflow's own deprecated imports
-        from mlflow.server.assistant.api import assistant_router
-
-        assistant_router.routes.clear()
-        from mlflow.server.fastapi_app import app
-    return app
 
 
 def _view(results: Path) -> dict[str, list[str]]:

@@ -21,7 +21,7 @@ def test_idle_tunings_change_nothing_and_a_prompt_enters_as_the_class_token_does
     vit, images = ViT(f"{architecture}.untrained", size), torch.rand(2, 3, size, size)
     idle, expected = [Tuning()] * len(vit.blocks), vit(images)
     for blocks in (0, 2, len(idle)):
-        assert_close(vit.tuned_features(images, idle[:blocks]), expected)
+        assert_close(vit(images, idle[:blocks]), expected)
     tokens = vit.tokens(images, stop=0)
     assert_close(vit.with_prompts(tokens[:, 1:], vit.model.cls_token.expand(2, 1, -1)), tokens)
 
@@ -30,4 +30,4 @@ def test_several_outputs_are_averaged_after_the_final_norm():
     images = torch.rand(2, 3, 32, 32)
     expected = timm_model("test_vit.untrained", 32).forward_features(images)[:, :3].mean(dim=1)
     vit = ViT("test_vit.untrained", 32)
-    assert_close(vit.tuned(vit.tokens(images, stop=0), outputs=3), expected)
+    assert_close(vit.features(vit.tokens(images, stop=0), 0, outputs=3), expected)

@@ -32,13 +32,13 @@ def test_a_tied_vote_goes_to_the_first_keys():
 
 def test_the_three_methods_share_the_test_queries(data, cold_cache, monkeypatch):
     first, *others = (taught(toy_cell(m, data), 1) for m in ("l2p", "dualprompt", "coda_prompt"))
-    queried, features = [], ViT.features
+    queried, forward = [], ViT.forward
 
-    def counted(vit, x, start):
-        queried.append(len(x))
-        return features(vit, x, start)
+    def counted(vit, images):
+        queried.append(len(images))
+        return forward(vit, images)
 
-    monkeypatch.setattr(ViT, "features", counted)
+    monkeypatch.setattr(ViT, "forward", counted)
     for learner, stream in (first, *others, first):
         for test in stream.tests:
             scores_of(learner, test.images)

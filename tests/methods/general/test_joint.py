@@ -4,7 +4,7 @@ from tests.toys import toy_cell
 
 def test_it_trains_on_the_union_of_all_tasks_so_far(data, monkeypatch):
     seen = []
-    monkeypatch.setattr("methods.general.joint.train", lambda task, *rest: seen.append(task))
+    monkeypatch.setattr("orch_methods.general.joint.train", lambda task, *rest: seen.append(task))
     learner, stream = taught(toy_cell("joint", data), tasks=0)
     teach(learner, stream, 3)
     union = []

@@ -53,7 +53,7 @@ def test_an_adapter_reads_the_stream_itself_and_adds_beside_the_mlp(networks):
     for block, adapter in zip(model.blocks, add_on.adapters, strict=True):
         u = x + block.ls1(block.attn(block.norm1(x)))
         x = u + block.ls2(block.mlp(block.norm2(u))) + 0.1 * adapter.up(adapter.down(u).relu())
-    assert_close(add_on(vit, IMAGES), model.norm(x)[:, 0])
+    assert_close(vit(IMAGES, add_on.tunings()), model.norm(x)[:, 0])
 
 
 def test_deep_prompts_are_tokens_that_each_block_gains_and_loses(networks):
@@ -61,33 +61,37 @@ def test_deep_prompts_are_tokens_that_each_block_gains_and_loses(networks):
     add_on, x = scrambled("vpt", vit), embedded(model)
     for block, prompt in zip(model.blocks, add_on.prompts, strict=True):
         x = block(torch.cat([x, prompt.expand(3, -1, -1)], dim=1))[:, :-2]
-    assert_close(add_on(vit, IMAGES), model.norm(x)[:, 0])
+    assert_close(vit(IMAGES, add_on.tunings()), model.norm(x)[:, 0])
 
 
 def test_scale_and_shift_equals_folding_them_into_the_weights(networks):
-    vit, _ = networks
-    add_on, folded = scrambled("ssf", vit), deepcopy(vit)
-    sites = [getattr(layer, "proj", layer) for layer, _ in add_on.sites(folded)]
-    assert len(sites) == 1 + 6 * len(vit.blocks) + 2 + 1  # the last block has q, k and v apart
-    for layer, scale, shift in zip(sites, add_on.scales, add_on.shifts, strict=True):
+    vit, model = networks
+    add_on, layers = scrambled("ssf", vit), [model.patch_embed.proj]
+    for block in model.blocks:
+        attn, mlp = block.attn, block.mlp
+        layers += [block.norm1, attn.qkv, attn.proj, block.norm2, mlp.fc1, mlp.fc2]
+    layers.append(model.norm)
+    widths = [len(layer.weight) for layer in layers]
+    scales, shifts = (torch.cat([*each]).split(widths) for each in (add_on.scales, add_on.shifts))
+    for layer, scale, shift in zip(layers, scales, shifts, strict=True):
         layer.weight = nn.Parameter((layer.weight.movedim(0, -1) * scale).movedim(-1, 0))
         bias = 0 if layer.bias is None else layer.bias
         layer.bias = nn.Parameter(bias * scale + shift)
-    assert_close(add_on(vit, IMAGES), folded(IMAGES))
+    assert_close(vit(IMAGES, add_on.tunings()), model(IMAGES))
 
 
 def test_new_adapters_change_nothing(networks):
     vit, _ = networks
-    assert torch.equal(ADD_ONS["adapter"](vit)(vit, IMAGES), vit(IMAGES))
+    assert torch.equal(vit(IMAGES, ADD_ONS["adapter"](vit).tunings()), vit(IMAGES))
 
 
 @pytest.mark.parametrize("kind", ADD_ONS)
 def test_the_vit_is_as_it_was_after_a_pass_and_after_a_failed_one(kind, networks):
     vit, _ = networks
     add_on, before = scrambled(kind, vit), vit(IMAGES)
-    assert not torch.allclose(add_on(vit, IMAGES), before)
+    assert not torch.allclose(vit(IMAGES, add_on.tunings()), before)
     with pytest.raises(RuntimeError, match="channels"):
-        add_on(vit, IMAGES[:, :2])
+        vit(IMAGES[:, :2], add_on.tunings())
     assert torch.equal(vit(IMAGES), before)
 
 
@@ -95,5 +99,5 @@ def test_the_vit_is_as_it_was_after_a_pass_and_after_a_failed_one(kind, networks
 def test_every_parameter_gets_a_gradient_in_bfloat16(kind):
     vit = ViT(TOY_VIT, 32, torch.bfloat16)
     add_on = scrambled(kind, vit)
-    add_on(vit, IMAGES)[:, 0].sum().backward()
+    vit(IMAGES, add_on.tunings())[:, 0].sum().backward()
     assert all(each.grad.isfinite().all() and each.grad.any() for each in add_on.parameters())

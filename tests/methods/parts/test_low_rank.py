@@ -28,5 +28,5 @@ def test_merged_and_unmerged_both_equal_timm_with_changed_weights(names):
         low_rank(names, new, over=merge(vit, names, old)),
         merged(vit, names, summed([old, new])),
     ):
-        assert_close(vit.tuned_features(images, tunings), timm(images), atol=1e-4, rtol=0)
+        assert_close(vit(images, tunings), timm(images), atol=1e-4, rtol=0)
     assert torch.equal(vit(images), before)

@@ -1,7 +1,6 @@
 import torch
 from torch.testing import assert_close
 
-from orch_methods.backbones.tuning import tuned_block
 from orch_methods.backbones.vit import ViT
 from orch_methods.parts.prefix import CompensatedPrefix, Prefix
 from tests.toys import TOY_VIT
@@ -12,7 +11,7 @@ def test_a_prefix_acts_as_tokens_that_have_those_keys_and_values():
     x, extra = torch.randn(3, 5, 64), torch.randn(3, 2, 64)
     _, keys, values = block.attn.qkv(block.norm1(extra)).chunk(3, dim=2)
     expected = block(torch.cat([x, extra], dim=1))[:, :5]
-    assert_close(tuned_block(block, x, Prefix(torch.stack([keys, values], dim=1))), expected)
+    assert_close(block(x, tuning=Prefix(torch.stack([keys, values], dim=1))), expected)
 
 
 def test_compensated_weights_sum_to_1_and_the_tokens_keep_theirs():

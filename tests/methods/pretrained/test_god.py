@@ -66,7 +66,7 @@ def test_the_fast_path_equals_the_plain_transcription(data, augment, options):
 
     # Large adapters: in a short run from B = 0, any mistake in LoRA would go unseen.
     random = torch.Generator().manual_seed(0)
-    factors = god.shared_lora.parameters + god.task_lora.parameters
+    factors = god.shared_lora.factors + god.task_lora.factors
     for factor in factors:
         factor.data.normal_(std=0.3, generator=random)
     god.adapters[:] = god.task_lora.read()

@@ -2,6 +2,7 @@ import torch
 from torch.testing import assert_close
 
 from orch_methods.conformance import checks
+from orch_methods.conformance.settings import TOYS
 from orch_methods.conformance.toy import Toy, run
 from orch_methods.training.fixed_views import train_on_views
 from orch_methods.training.frozen import Frozen
@@ -37,5 +38,5 @@ def test_a_full_cache_gives_the_same_result(data, cold_cache, monkeypatch):
 
 def test_it_resumes_within_a_task(data, tmp_path, monkeypatch):
     toy = Toy("god", "vit", data)
-    monkeypatch.setitem(toy.Options.toys["vit"], "views", 2)
+    monkeypatch.setitem(TOYS["GODOptions"]["vit"], "views", 2)
     checks.resumes(toy, tmp_path)

@@ -138,7 +138,7 @@ def test_a_run_downloads_and_records_the_split(server, tmp_path, results):
     assert (planned.problems, server.requests) == ([], [])
     assert len(orch.run(spec, results=results, in_process=True, quiet=True).trained) == 1
     planned = orch.plan(spec, results=results)
-    assert planned.state(*planned.done).result.record.dataset.endswith("(official split)")
+    assert planned.results.state(*planned.done).result.record.dataset.endswith("(official split)")
 
 
 def test_what_cannot_be_downloaded_stops_a_run_before_any_download(server, tmp_path, results):

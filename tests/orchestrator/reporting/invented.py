@@ -3,26 +3,24 @@
 import numpy as np
 
 from orch.results.cells import Result
-from orch.running.plan import Plan
+from orch.results.survey import Survey
 from orch.spec.load import load_spec
-from orch_methods.registry import learner_class
-from orch_methods.training.record import Entry, Record, fingerprint
+from orch_methods.training.record import Entry, Record
 from orch_methods.training.theory import THEORY
 
 
 def invent(path, results, profile=None, skip=lambda cell: False, change=lambda cell, record: None):
     """Store a result for each cell. A benchmark gets its published size, with no data at hand."""
-    plan = Plan(load_spec(path, profile), results, [])
-    prints = {}
-    for cell in plan.cells:
+    spec = load_spec(path, profile)
+    survey = Survey(spec, results)
+    inputs = survey.inputs
+    for cell in spec.cells(spec.experiments):
         if not skip(cell):
-            key = cell.method, cell.dataset, cell.backbone
-            if key not in prints:
-                prints[key] = fingerprint(cell, plan.readable(cell))
-            record = _record(cell, plan.class_count(cell.dataset), prints[key])
+            dataset = inputs.readable(cell.dataset)
+            prints = {"data": dataset and dataset.digest, "weights": inputs.weights(cell.backbone)}
+            record = _record(cell, inputs.class_count(cell.dataset), prints | inputs.code(cell))
             change(cell, record)
-            plan.folder(cell).save(Result.of(cell, record))
-    return plan
+            survey.cell_folder(cell).save(Result.of(cell, record))
 
 
 def _record(cell, classes, prints):
@@ -34,7 +32,7 @@ def _record(cell, classes, prints):
     matrix = []
     for after in range(1, len(sizes) + 1):
         for on, total in enumerate(totals[:after], start=1):
-            for readout in learner_class(cell.method).readouts:
+            for readout in cell.learner.readouts:
                 correct = random.binomial(total, 0.95 * (2 * after - on) ** -fading)
                 aware = correct + random.binomial(total - correct, 0.8)
                 matrix.append(Entry(readout, after, on, correct, aware, total))

@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import ttest_rel
 
 import orch
 from orch.reporting.estimates import holm, paired_p
@@ -75,3 +76,14 @@ def test_a_missing_seed_stays_in_its_entry_when_only_results_tell_t(spec, report
     reported(spec(experiment), skip=lambda cell: cell.seed == 1)
     report = orch.report(spec(experiment, data=results / "gone"), results=results)
     assert str(report).count("missing (1 of 2)") == 2
+
+
+def test_runs_that_share_a_seed_or_an_order_are_not_independent_pairs(spec, reported, results):
+    path = spec(
+        "main: {method: [simplecil, god], seed: [1, 2, 3], order_seed: [4, 5, 6, 7]}",
+        "tables: {t: {experiment: main, ours: god}}",
+    )
+    found = entries(reported(path)).p.god
+    runs = orch.load_metrics(path, results=results).query("headline")
+    means = (runs.groupby(["method", axis]).average.mean() for axis in ("seed", "order_seed"))
+    assert found == pytest.approx(max(ttest_rel(it.god, it.simplecil).pvalue for it in means))

@@ -8,11 +8,9 @@ import orch
 from orch.reporting.layout import layouts
 from orch.reporting.published.papers import claims
 from orch.results.metrics import METRICS
-from orch.running.plan import Plan
-from orch.spec.load import load_spec
 from orch_methods.backbones.weights import family
 from orch_methods.data.sources.source import BUILT_IN
-from orch_methods.registry import METHODS, learner_class
+from orch_methods.registry import Methods, learner_class
 
 pytestmark = pytest.mark.usefixtures("charts")
 
@@ -70,7 +68,7 @@ def test_a_comparison_that_no_longer_holds_is_withdrawn(study, reported):
 
 def test_every_published_figure_names_what_exists_and_agrees_with_its_repeats():
     values = defaultdict(set)
-    for claim in (claim for claim in claims() if claim.protocol.method in METHODS):
+    for claim in (claim for claim in claims() if claim.protocol.method in Methods()):
         given, learner = claim.protocol, learner_class(claim.protocol.method)
         assert given.dataset in BUILT_IN
         assert given.metric in METRICS
@@ -100,10 +98,12 @@ def test_the_smoke_profile_keeps_every_axis_and_has_no_papers_protocol(results):
     def shapes(plan):
         return {
             each.name: (len(each.row_keys), [key[-1] for key in each.column_keys], each.axes)
-            for each in layouts(plan)
+            for each in layouts(plan.results)
         }
 
-    full, smoke = (Plan(load_spec(PAPER_TABLES, each), results, []) for each in (None, "smoke"))
+    full, smoke = (
+        orch.plan(PAPER_TABLES, results=results, profile=each) for each in (None, "smoke")
+    )
     assert shapes(smoke) == shapes(full)
     assert {cell.dataset.builtin for cell in smoke.cells} == {"patterns"}
     assert {*(f"table{n}" for n in range(1, 6)), "figure1", "figure2"} < shapes(full).keys()

@@ -1,3 +1,5 @@
+import shutil
+
 import pandas as pd
 import pytest
 
@@ -164,3 +166,16 @@ def test_latex_spells_methods_as_their_papers_do_unless_labelled(spec, reported)
 def test_a_label_for_nothing_is_refused(spec, results):
     with pytest.raises(orch.InputError, match=r'14: labels.margn: .* did you mean "margin"'):
         orch.plan(spec("main: {method: god}", "labels: {margn: m}"), results=results)
+
+
+def test_a_renamed_table_or_figure_leaves_nothing_behind_but_the_users_files(spec, reported):
+    def report(name):
+        exhibits = f"tables: {{{name}: {{experiment: main}}}}\n"
+        exhibits += f"figures: {{{name}_curve: {{experiment: main}}}}"
+        return reported(spec("main: {method: simplecil}", exhibits)).folder / "report"
+
+    folder = report("old")
+    shutil.copy(folder / "old.tex", folder / "submitted.tex")
+    report("new")
+    assert not list(folder.rglob("old*"))
+    assert {"new.tex", "new_curve.png", "submitted.tex"} <= {file.name for file in folder.iterdir()}

@@ -20,7 +20,23 @@ def test_results_of_every_format_open_whole(number, tmp_path):
     assert "missing" not in str(report)
     found = orch.load_accuracy(folder / "spec.yaml", results=folder)
     expected = pq.read_table(FORMATS / str(number) / "expected.parquet").to_pandas()
+    expected = expected.drop(columns="stale", errors="ignore")
     assert found[expected.columns].equals(expected)
+
+
+def test_results_of_0_2_0_stay_current_unless_a_fix_may_have_moved_them(tmp_path):
+    folder = shutil.copytree(FORMATS.with_name("release-0.2.0"), tmp_path / "old")
+
+    def stale():
+        planned = orch.plan(folder / "spec.yaml", results=folder)
+        assert not planned.to_do
+        return [cell.method for cell in planned.stale]
+
+    assert stale() == ["hooked"]
+    orch.accept(folder / "spec.yaml", results=folder)
+    with (folder / "mine.py").open("a") as file:
+        file.write("EDITED = True")
+    assert stale() == ["mine"]
 
 
 @pytest.fixture

@@ -1,10 +1,12 @@
 """Kills, full disks and rival runs, against real processes."""
 
 import os
+import re
 import resource
 import signal
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -49,6 +51,7 @@ def test_a_stopped_run_leaves_nothing_behind_and_carries_on(stop, status, spec, 
     run = held(path, results)
     children = processes.family(run)
     (folder,) = {Path(each.cmdline()[-1]) for each in children if "janitor" in str(each.cmdline())}
+    assert folder.stat().st_mode & 0o777 == 0o700
     (note,) = orch.status(path, results=results).running
     wait_until(lambda: "task 2/2 epoch 1/3" in str(orch.status(path, results=results)))
     stop(run)
@@ -111,6 +114,51 @@ def test_a_disk_that_takes_no_more_gives_a_message_and_loses_nothing(spec, resul
     assert outcomes(results) == before
     assert not list(results.rglob("*.partial"))
     assert len(orch.run(path, results=results, in_process=True, quiet=True).trained) == 1
+
+
+def as_a_new_root(script, *arguments):
+    """In a namespace of its own, where it may mount what it likes."""
+    if subprocess.run(["unshare", "-rm", "true"], capture_output=True).returncode:
+        pytest.skip("this system gives no mount namespace")
+    command = ["unshare", "-rm", "bash", "-ec", script, sys.executable, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=300)
+
+
+@pytest.mark.parametrize(
+    ("size", "command"),
+    [
+        ("1200k", 'run "$1" --results "$2" --in-process'),
+        ("100k", 'run "$1" --results "$1.results"'),
+        pytest.param("2100k", 'run "$1" --results "$1.results"', marks=slow),
+    ],
+    ids=["mlflow", "before ray", "under ray"],
+)
+def test_a_disk_that_fills_gives_a_message(size, command, spec):
+    script = f'mount -t tmpfs -o size={size} none "$2"; RAY_TMPDIR="$2" "$0" -m orch {command}'
+    with tempfile.TemporaryDirectory() as disk:  # a short path, for Ray's sockets
+        done = as_a_new_root(script, spec("main: {method: simplecil, seed: [1, 2, 3, 4]}"), disk)
+    assert done.returncode == 1
+    assert re.search("No space left on device|disk is full", done.stderr.splitlines()[-1])
+    assert "Traceback" not in done.stderr
+
+
+def test_a_read_only_folder_gives_its_tables(spec, run, results):
+    tables = str(run(path := spec("main: {method: simplecil}")))
+    script = 'mount --bind -o ro "$2" "$2"; "$0" -m orch report "$1" --results "$2"'
+    done = as_a_new_root(script, path, results)
+    assert (done.returncode, done.stdout.strip()) == (0, tables.strip())
+    assert "is read-only" in done.stderr
+
+
+@pytest.mark.parametrize("kept", [0, 0.5], ids=["empty", "truncated"])
+def test_a_cache_rebuilds_what_is_damaged(kept, spec, run, results, cold_cache):
+    tables = str(run(path := spec("main: {method: simplecil}")))
+    files = [file for file in cold_cache.rglob("*") if file.is_file() and file.suffix != ".db"]
+    assert len([file for file in files if file.stat().st_size]) > 5
+    for file in files:
+        os.truncate(file, int(kept * file.stat().st_size))
+    assert len(orch.plan(path, results=results).done) == 1
+    assert str(run(path, force=True)) == tables
 
 
 def test_running_out_of_memory_fails_that_cell_alone_and_the_next_run_tries_again(spec, results):

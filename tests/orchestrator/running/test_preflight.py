@@ -26,7 +26,7 @@ def plan(tmp_path, monkeypatch):
 
 def test_a_plan_needs_no_data(plan, tmp_path):
     planned = plan(f"dataset: [{', '.join(BENCHMARKS)}], increment: 10")
-    counts = [planned.task_count(cell) for cell in planned.cells]
+    counts = [planned.results.task_count(cell) for cell in planned.cells]
     assert counts == [1, 10, 20, 20, 20, 20, 30, 20, 10, 35]
     assert "10 trainings" in planned.summary
     assert str(planned).count("to download") == 7
@@ -58,7 +58,7 @@ def test_a_path_under_a_benchmarks_name_is_the_users_own_dataset(plan, data):
     planned = plan("dataset: cub, increment: 2", f"datasets: {{cub: {{path: {data}}}}}")
     (cell,) = planned.cells
     assert cell.dataset.identity == {"name": "cub"}
-    assert (planned.problems, planned.warnings, planned.task_count(cell)) == ([], [], 4)
+    assert (planned.problems, planned.warnings, planned.results.task_count(cell)) == ([], [], 4)
 
 
 def test_a_missing_folder_is_blamed_on_its_path_when_a_profile_narrows_it(plan):

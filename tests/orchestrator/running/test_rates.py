@@ -13,7 +13,7 @@ def test_a_plan_scales_the_measured_rate_to_its_own_work(spec, results, cold_cac
     work = plan(once).trainings[0].work
     orch.run(spec(once), results=results, in_process=True)
     done = plan(once)
-    seconds = sum(done.state(done.cells[0]).result.record.seconds.values())
+    seconds = sum(done.results.state(done.cells[0]).result.record.seconds.values())
 
     longer = plan(
         "main: {method: [god, finetune], seed: [1, 2], params: {all: {epochs: 30}}}\n"

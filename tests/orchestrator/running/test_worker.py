@@ -1,5 +1,7 @@
+from orch.running.job import Job
 from orch.running.ray.requests import Request
-from orch.running.worker import Job, work
+from orch.running.worker import work
+from orch_methods.progress import Progress
 from orch_methods.training import checkpoint
 from tests.toys import toy_cell
 
@@ -7,10 +9,10 @@ from tests.toys import toy_cell
 def test_a_node_without_the_results_folder_keeps_its_own_checkpoints(data, cold_cache, monkeypatch):
     monkeypatch.setattr(checkpoint, "SECONDS", 0)
     elsewhere, seen = cold_cache.with_name("results"), []
-    job = Job((toy_cell("god", data),), Request(1), elsewhere / "cells/id/checkpoints")
+    job = Job((toy_cell("god", data),), Request(1), elsewhere)
 
     def stop_in_task_2(progress):
-        if progress and progress.task == 2:
+        if isinstance(progress, Progress) and progress.task == 2:
             raise MemoryError
 
     assert work(job, stop_in_task_2).reason.startswith("MemoryError")

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import orch
 from orch.spec.load import load_spec
 from orch_methods.errors import InputError
 
@@ -186,3 +187,24 @@ def test_a_typo_anywhere_gives_cells_or_a_located_error(start, length, text, tmp
     except InputError as error:
         outcome = str(error).startswith(f"{path}:")
     assert outcome
+
+
+@pytest.mark.parametrize(
+    ("params", "kept"),
+    [("", 4000), ("exemplars: 8000", 8000), ("exemplars_per_class: 30", 6000)],
+)
+def test_the_users_memory_size_wins_over_the_recipes(params, kept, spec):
+    path = spec(f"main: {{method: icarl, dataset: imagenet-r, params: {{icarl: {{{params}}}}}}}")
+    assert orch.plan(path).cells[0].options.budget(200) == kept
+
+
+def test_a_chain_of_aliases_past_the_limit_is_refused(spec):
+    chain = ["x-0: &a0 [1]", *(f"x-{n}: &a{n} [*a{n - 1}]" for n in range(1, 1500))]
+    with pytest.raises(InputError, match="deep"):
+        orch.plan(spec("main: {method: god}", "\n".join(chain)))
+
+
+@pytest.mark.parametrize("digits", [400, 5000])
+def test_a_huge_number_is_refused(digits, spec):
+    with pytest.raises(InputError, match=r"toy.yaml:13: .*at most"):
+        orch.plan(spec(f"main: {{method: god, params: {{god: {{epochs: 1{'0' * digits}}}}}}}"))

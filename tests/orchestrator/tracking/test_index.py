@@ -4,13 +4,16 @@ import subprocess
 import sys
 from contextlib import closing
 from datetime import timedelta
+from importlib.metadata import version
 
 import pytest
 from mlflow import MlflowClient
 
 import orch
 from orch.results.cells import CellFolder
+from orch.results.metrics import summary
 from orch.tracking import experiment
+from orch.tracking import runs as tracked
 from orch.tracking.database import uri
 from orch.tracking.index import Index
 from tests.toys import toy_spec
@@ -56,11 +59,32 @@ def test_each_cell_has_one_run_with_params_curves_and_metrics(finished, results,
     assert run.data.metrics["average"] == run.data.metrics["refined/average"]
 
 
-def test_tables_come_from_mlflow(finished, results):
+def test_a_value_changed_in_mlflow_is_put_right_and_the_runs_notes_stay(finished, results):
     client, runs = runs_in(results)
     for run in runs:
-        client.log_metric(run.info.run_id, "refined/last", 12.34, step=1)
-    assert "12.34 ± 0.00" in str(orch.report(finished[0], results=results))
+        for name in {"last", "refined/last", "prototype/last"} & run.data.metrics.keys():
+            client.log_metric(run.info.run_id, name, 99.9, step=1)
+        client.set_tag(run.info.run_id, "mlflow.note.content", "mine")
+    assert str(orch.report(finished[0], results=results)) == finished[1]
+    runs = runs_in(results)[1]
+    assert [run.data.tags["mlflow.note.content"] for run in runs] == ["mine"] * 4
+    assert 99.9 not in [value for run in runs for value in run.data.metrics.values()]
+
+
+def test_tables_follow_an_edited_formula(finished, results, monkeypatch):
+    monkeypatch.setattr(tracked, "summary", lambda rows: summary(rows) | {"last": 12.34})
+    assert str(orch.report(finished[0], results=results)).count("12.34 ± 0.00") == 2
+    assert [run.data.metrics["last"] for run in runs_in(results)[1]] == [12.34] * 4
+
+
+def test_a_truncated_template_costs_no_database(finished, results, cold_cache):
+    client, runs = runs_in(results)
+    client.set_tag(runs[0].info.run_id, "mine", "kept")
+    cold_cache.mkdir()
+    whole = (results / "mlflow.db").read_bytes()
+    (cold_cache / f"mlflow-{version('mlflow')}.db").write_bytes(whole[:9000])
+    assert str(orch.report(finished[0], results=results)) == finished[1]
+    assert runs_in(results)[0].get_run(runs[0].info.run_id).data.tags["mine"] == "kept"
 
 
 def delete_run(results):
@@ -124,17 +148,16 @@ def test_a_newer_result_replaces_the_run_and_brings_its_theory_metrics(stored, r
     assert {k: v for k, v in run.data.metrics.items() if "theory" in k} == {"theory/auroc": 85}
 
 
-def test_indexing_a_whole_folder_keeps_the_run_of_a_superseded_result(stored, results):
-    """A spec whose data is as it was then still uses that result."""
-    old = stored[0]
-    Index(results).add(old)
-    (before,) = runs_in(results)[1]
-    newer = old.model_copy(update={"finished": old.finished + timedelta(1)})
-    CellFolder(results, old.cell).save(newer)
+def test_indexing_a_whole_folder_keeps_the_runs_that_a_spec_uses(finished, results):
+    """Also when another spec has since stored a newer result, for other images."""
+    before = {run.info.run_id for run in runs_in(results)[1]}
+    folder = CellFolder(results, next(results.glob("cells/*")).name)
+    newer = next(folder.results()).model_copy(deep=True)
+    newer.finished += timedelta(1)
+    newer.record.fingerprint["data"] = "other"
+    folder.save(newer)
     Index(results).add_all()
-    runs = {run.data.tags["cell"]: run.info.run_id for run in runs_in(results)[1]}
-    assert runs.keys() == {result.cell for result in stored}
-    assert runs[old.cell] == before.info.run_id
+    assert {run.info.run_id for run in runs_in(results)[1]} == before
 
 
 WRITER = """

@@ -1,3 +1,4 @@
+import re
 import shutil
 import socket
 import subprocess
@@ -44,7 +45,7 @@ def test_a_run_with_the_server_down_keeps_its_results_and_reports(
     path = spec("main: {method: simplecil, seed: [1, 2, 3]}")
     report = orch.run(path, results=results, in_process=True)
     assert len(report.trained) == 3
-    warnings = [each.message for each in caplog.records if each.name.startswith("orchestrator")]
+    warnings = [each.message for each in caplog.records if each.name.startswith("orch.")]
     assert 1 <= len(warnings) <= 2  # for the training and the report, not for each cell
     assert f"server at http://{address(port)} (" in warnings[0]
     assert "refused" in warnings[0]
@@ -69,7 +70,8 @@ def test_folders_share_a_server_without_touching_each_others_runs(
     command = [sys.executable, "-m", "orch", "ui", "--results", tmp_path / "server", "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
-            uri = server.stdout.readline().partition("/#")[0]
+            uri, token = re.match(r"(.*)/\?token=(.*)#", server.stdout.readline()).groups()
+            monkeypatch.setenv("MLFLOW_TRACKING_TOKEN", token)
             client = MlflowClient(uri)
             client.search_experiments()  # it waits for the server's first answer
             monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)

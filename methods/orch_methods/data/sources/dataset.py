@@ -7,12 +7,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
+from orch_methods import identity
+from orch_methods.cache import remembered
 from orch_methods.data.sources.benchmarks import HELD_OUT
 from orch_methods.data.sources.example import TEST_NAMES, TRAIN_NAMES, UNSPLIT, Example, Listing
 from orch_methods.data.sources.layouts import find_layout
 from orch_methods.data.sources.source import Source
 from orch_methods.errors import InputError
-from orch_methods.hashing import digest, remembered
+from orch_methods.hashing import digest
 
 HELD_OUT_EVERY = 5
 
@@ -30,12 +32,25 @@ class Split:
     @cached_property
     def digest(self) -> str:
         """A hash of the images' bytes and labels, wherever they are stored."""
-        files = dict.fromkeys(example.file for example in self.examples if example.file)
-        if not files:
+        if not self._states:
             return self._read_digest()
-        selection = [example.name for example in self.examples], self.labels
+        key = identity.of_reading(self._states, [each.name for each in self.examples], self.labels)
         with _reading():
-            return remembered(files, selection, self._read_digest)
+            return remembered(key, self._read_digest)
+
+    def check_unchanged(self) -> None:
+        """After reading: that what was read is what `digest` stands for."""
+        for then, now in zip(self._states, self._look(), strict=True):
+            if then != now:
+                raise InputError(f"{now[0]} changed while it was being read; run again")
+
+    @cached_property
+    def _states(self) -> list[tuple[object, ...]]:
+        return self._look()
+
+    def _look(self) -> list[tuple[object, ...]]:
+        with _reading():
+            return identity.file_states(dict.fromkeys(it.file for it in self.examples if it.file))
 
     def _read_digest(self) -> str:
         images = [hashlib.sha256(example.read()).hexdigest() for example in self.examples]
@@ -60,7 +75,7 @@ class Dataset:
         sizes = f"{len(self.train.labels):,} training and {len(self.test.labels):,} test images"
         return f"{len(self.classes)} classes, {sizes} ({self.tested_on})"
 
-    @property
+    @cached_property
     def digest(self) -> str:
         return digest(self.train.digest, self.test.digest)
 

@@ -12,7 +12,7 @@ UNSPLIT = "all"
 class Example(NamedTuple):
     label: int | str
     name: str
-    """How an error message refers to the image."""
+    """Where it is, in full. Its hash is remembered under this, and errors refer to it so."""
     file: Path | None
     read: Callable[[], bytes]
 

@@ -47,7 +47,12 @@ def _examples(files: list[Path], selection: Selection) -> list[Example]:
     first = sorted(labels, key=lambda label: (isinstance(label, str), label))[: selection.classes]
     spool = _Spool(set(first))
     return [
-        Example(label, f"{shard.file}, row {row}", shard.file, partial(spool.read, shard, row))
+        Example(
+            label,
+            f"{shard.file}, {shard.column}, row {row}",
+            shard.file,
+            partial(spool.read, shard, row),
+        )
         for shard in shards
         for row, label in enumerate(shard.labels)
     ]

@@ -1,7 +1,7 @@
 """A figure as plain numbers and words. Two equal charts look the same."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from orch.reporting import notes
@@ -12,7 +12,7 @@ from orch.reporting.quantities import THEORIES, quantity
 from orch.reporting.spreadsheet import Rows
 from orch.reporting.wording import Wording, printable
 from orch.results.metrics import by_readout, curves, percentages
-from orch.running.plan import Plan
+from orch.results.results import Results
 from orch.spec.models import Figure
 
 MAX_PANELS = 48
@@ -53,9 +53,14 @@ class Chart:
 
 
 class Plot:
-    def __init__(self, layout: Layout, plan: Plan, metrics: Metrics) -> None:
+    def __init__(self, layout: Layout, results: Results, metrics: Metrics) -> None:
         assert isinstance(layout.exhibit, Figure)
-        self.layout, self.figure, self.plan, self.metrics = layout, layout.exhibit, plan, metrics
+        self.layout, self.figure, self.results, self.metrics = (
+            layout,
+            layout.exhibit,
+            results,
+            metrics,
+        )
         self.samples = [
             Sample(row, column, metric, *value)
             for (row, column), points in layout.entries.items()
@@ -83,7 +88,7 @@ class Plot:
                 styles[key], Line(labels[key], styles[key], [], [], [])
             )
             named = kind == "sensitivity" and at is not None and type(at) not in (int, float)
-            line.x.append(printable(Wording(wording.labels, False).value(x, at)) if named else at)
+            line.x.append(printable(replace(wording, typeset=False).value(x, at)) if named else at)
             line.mean.append(mean)
             line.std.append(std)
         titled = [
@@ -121,11 +126,11 @@ class Plot:
 
     def _warning(self, panels: int) -> str:
         entries = self.layout.entries.values()
-        states = [[self.plan.state(point.cell) for point in points] for points in entries]
+        states = [[self.results.state(point.cell) for point in points] for points in entries]
         absent = sum(not all(state.result for state in each) for each in states)
         stale = sum(any(state.changed for state in each) for each in states)
         warnings = {
-            f"Profile {self.plan.spec.profile}.": self.plan.spec.profile,
+            f"Profile {self.results.spec.profile}.": self.results.spec.profile,
             f"{absent} of {len(entries)} entries lack results and are left out.": absent,
             f"{stale} of {len(entries)} entries are stale.": stale,
             f"The first {MAX_PANELS} of {panels} panels.": panels > MAX_PANELS,
@@ -141,15 +146,15 @@ class Plot:
                     found = Estimate({(n,): each[at] for n, each in enumerate(seeds)}, "ok")
                     yield at, len(seeds), found.mean, found.std
             return
-        entry = estimate(points, metric, self.plan, self.metrics)
+        entry = estimate(points, metric, self.results, self.metrics)
         if self.figure.kind == "sensitivity":
             if entry.values or (entry.absent and x in points[0].axes):
                 yield points[0].axes.get(x), len(entry.values), entry.mean, entry.std
-        elif (cost := estimate(points, x, self.plan, self.metrics)).values and entry.values:
+        elif (cost := estimate(points, x, self.results, self.metrics)).values and entry.values:
             yield cost.mean, len(entry.values), entry.mean, entry.std
 
     def _series(self, point: Point, metric: str) -> dict[Any, float]:
-        if (result := self.plan.state(point.cell).result) is None:
+        if (result := self.results.state(point.cell).result) is None:
             return {}
         if metric in THEORIES:
             values = result.record.theory.get(metric.removeprefix("theory/"), [])

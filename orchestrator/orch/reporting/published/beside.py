@@ -12,23 +12,23 @@ from orch.reporting.published.papers import Claim, claims
 from orch.reporting.spreadsheet import Rows
 from orch.reporting.tables.sheet import Field, Row, Sheet, figure, heading
 from orch.reporting.wording import NOT_APPLICABLE, Wording
-from orch.running.plan import Plan
+from orch.results.results import Results
 
 
 @dataclass(frozen=True)
 class Beside:
     layout: Layout
     found: Estimates
-    plan: Plan
+    results: Results
     matches: dict[tuple[Key, Key, str, str], Claim]
     """By row, column, metric and paper."""
 
     @classmethod
-    def of(cls, layout: Layout, found: Estimates, plan: Plan) -> "Beside | None":
+    def of(cls, layout: Layout, found: Estimates, results: Results) -> "Beside | None":
         candidates = [
             ((row, column, metric, claim.paper.paper), claim)
             for (row, column), points in layout.entries.items()
-            for claim in _claims_on(points, plan)
+            for claim in _claims_on(points, results)
             if (metric := str(claim.protocol.metric)) in layout.metrics
             and found[row, column, metric].values
         ]
@@ -37,7 +37,7 @@ class Beside:
         matches: dict[tuple[Key, Key, str, str], Claim] = {}
         for at, claim in sorted(candidates, key=lambda c: -likeness[c[1].paper.paper, c[1].table]):
             matches.setdefault(at, claim)
-        return cls(layout, found, plan, matches) if matches else None
+        return cls(layout, found, results, matches) if matches else None
 
     def rows(self) -> Rows:
         numbers = ["published", "measured", "std", "n", "difference"]
@@ -75,9 +75,9 @@ class Beside:
         ]
         caption = f"{(layout.exhibit.caption or layout.name).rstrip('.')}: published and measured."
         said = [notes.seeds(layout), *dict.fromkeys(self._differences(wording))]
-        said += notes.caveats(layout, self.plan, wording, splits=False)
+        said += notes.caveats(layout, self.results, wording, splits=False)
         stub = wording.heads(layout.rows)
-        return Sheet(layout.name, caption, self.plan.spec.profile, stub, headings, [body], said)
+        return Sheet(layout.name, caption, self.results.spec.profile, stub, headings, [body], said)
 
     def _fields(self, row: Key, column: Key, metric: str, paper: str) -> list[Field]:
         if (claim := self.matches.get((row, column, metric, paper))) is None:
@@ -98,7 +98,7 @@ class Beside:
         used: dict[str, set[object]] = {"seeds": set(), "precision": set()}
         for (row, column, *_), claim in self.matches.items():
             for point in self.layout.entries[row, column]:
-                if result := self.plan.state(point.cell).result:
+                if result := self.results.state(point.cell).result:
                     used["seeds"].add(point.cell.seed)
                     used["precision"].add(result.record.environment.get("precision"))
                     name = wording.value("dataset", point.axes["dataset"])
@@ -108,11 +108,11 @@ class Beside:
         yield f"Measured in {precision}, with seeds {seeds}."
 
 
-def _claims_on(points: list[Point], plan: Plan) -> Iterator[Claim]:
+def _claims_on(points: list[Point], results: Results) -> Iterator[Claim]:
     method, builtin = points[0].cell.method, points[0].cell.dataset.builtin
-    results = [(point, plan.state(point.cell).result) for point in points]
+    finished = [(point, results.state(point.cell).result) for point in points]
     for claim in claims():
         if (claim.protocol.method, claim.protocol.dataset) == (method, builtin) and all(
-            result and claim.covers(point.cell, point.readout, result) for point, result in results
+            result and claim.covers(point.cell, point.readout, result) for point, result in finished
         ):
             yield claim

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 from orch.results.cells import Result
 from orch.spec.document import Document
 from orch.spec.models import validated
+from orch_methods.backbones.weights import family
 from orch_methods.cell import Cell
 from orch_methods.data.sources.source import Source
 from orch_methods.data.tasks import Scenario
 from orch_methods.options import Count, Model, Options
-from orch_methods.registry import learner_class
 
 FOLDER = Path(__file__).parent
 SIZE_TOLERANCE = 0.05  # two splits of one benchmark differ by less; a sample of it, by more
@@ -77,7 +77,11 @@ class Claim(NamedTuple):
 
     def options(self, cell: Cell) -> Options:
         """The method's defaults for the cell's data and backbone, under the paper's changes."""
-        return cell.options.model_validate(cell.recipe | self.protocol.params)
+        return cell.options.model_validate(
+            cell.options.with_recipe(
+                family(cell.backbone), str(cell.dataset.builtin), self.protocol.params
+            )
+        )
 
     def covers(self, cell: Cell, readout: str, result: Result) -> bool:
         """Whether the cell followed the protocol, on the whole benchmark. Seeds are free."""
@@ -91,7 +95,7 @@ class Claim(NamedTuple):
         tested = sum({entry.on_task: entry.total for entry in result.record.matrix}.values())
         return (
             cell.method == protocol.method
-            and readout == (protocol.readout or learner_class(cell.method).readouts[0])
+            and readout == (protocol.readout or cell.learner.readouts[0])
             and cell.dataset.identity == whole.identity
             and (cell.backbone, cell.image_size) == (protocol.backbone, protocol.image_size)
             and cell.augment == protocol.augment

@@ -41,7 +41,7 @@ def latex(sheet: Sheet, label: str) -> str:
         lines += [(position == 0, _row(row, len(sheet.stub))) for position, row in enumerate(group)]
     pages = [lines[start : start + PAGE_ROWS] for start in range(0, len(lines), PAGE_ROWS)]
     caption = escape(sheet.titled(sheet.caption or sheet.name))
-    label = re.sub(r"[^\w.:/-]", lambda found: f"+{ord(found[0]):x}", label, flags=re.ASCII)
+    label = _label(label)
     floats = []
     for page in pages:
         title = rf"\caption{{{caption}}}\label{{tab:{label}}}"
@@ -50,6 +50,14 @@ def latex(sheet: Sheet, label: str) -> str:
         notes = sheet.notes if page is pages[-1] else []
         floats.append("\n".join(_float(sheet, title, page, notes)))
     return PREAMBLE + "\n" + "\n\\clearpage\n".join(floats) + "\n"
+
+
+def is_generated(text: str, name: str) -> bool:
+    return text.startswith(PREAMBLE) and rf"\label{{tab:{_label(name)}}}" in text
+
+
+def _label(name: str) -> str:
+    return re.sub(r"[^\w.:/-]", lambda found: f"+{ord(found[0]):x}", name, flags=re.ASCII)
 
 
 def escape(text: str) -> str:

@@ -10,7 +10,7 @@ from orch.reporting.layout import Layout
 from orch.reporting.points import Key
 from orch.reporting.quantities import ACCURACIES, COSTS, quantity
 from orch.reporting.wording import NOT_APPLICABLE, Wording
-from orch.running.plan import Plan
+from orch.results.results import Results
 
 
 class Field(NamedTuple):
@@ -54,7 +54,7 @@ class Sheet:
         return [*rows, [(path[lowest], 1) for path in self.headings]]
 
 
-def table_sheet(layout: Layout, found: Estimates, plan: Plan, wording: Wording) -> Sheet:
+def table_sheet(layout: Layout, found: Estimates, results: Results, wording: Wording) -> Sheet:
     slots = [(column, metric) for column in layout.column_keys for metric in layout.metrics]
     marks, role, counted = (
         notes.footnotes(layout),
@@ -93,11 +93,11 @@ def table_sheet(layout: Layout, found: Estimates, plan: Plan, wording: Wording) 
     return Sheet(
         layout.name,
         layout.exhibit.caption,
-        plan.spec.profile,
+        results.spec.profile,
         wording.heads(layout.rows),
         [heading(layout, *slot, wording) for slot in slots],
         groups,
-        legend + notes.caveats(layout, plan, wording),
+        legend + notes.caveats(layout, results, wording),
         centred=set(layout.metrics).issubset(ACCURACIES),
     )
 
@@ -172,6 +172,9 @@ def _tests(layout: Layout, found: Estimates, wording: Wording) -> str:
     whose = "" if others else f" that of {wording.phrase(layout.rows, first)}"
     text = f"The gain is{whose} over the best baseline"
     if count := sum(each.p is not None for each in found.values()):
-        text += "; p is from a paired t-test over seeds"
+        crossed = "the larger of two paired t-tests, over the seeds' and the class orders' means"
+        text += (
+            f"; p is {crossed if notes.is_crossed(layout) else 'from a paired t-test over seeds'}"
+        )
         text += f", with Holm's correction for {count} tests" if count > 1 else ""
     return f"{text}."

@@ -4,11 +4,10 @@ from types import SimpleNamespace
 from typing import Any
 
 from orch.loopback import stay_on_loopback
-from orch.running.sweep.models import Strategy
 
 
 class Asha:
-    def __init__(self, strategy: Strategy, tasks: int) -> None:
+    def __init__(self, tasks: int, grace_tasks: int, reduction: int) -> None:
         stay_on_loopback()
         from ray.tune.schedulers import ASHAScheduler
 
@@ -17,8 +16,8 @@ class Asha:
             metric="merit",
             mode="max",
             max_t=tasks,
-            grace_period=strategy.grace_tasks,
-            reduction_factor=strategy.reduction,
+            grace_period=grace_tasks,
+            reduction_factor=reduction,
             stop_last_trials=False,  # so a trial that starts again is not judged twice at a rung
         )
 

@@ -15,6 +15,7 @@ from orch.loopback import stay_on_loopback
 from orch.running.ray.janitor import swept_folder
 from orch.running.ray.slots import Slots
 from orch_methods.errors import InputError
+from orch_methods.files import require_room
 
 CONNECT_SECONDS = 10
 OBJECT_STORE_BYTES = 100 * 2**20  # only jobs and results pass through it
@@ -50,13 +51,21 @@ def cluster_ray(address: str) -> Iterator[Any]:
 @contextmanager
 def own_processes() -> Iterator[str]:
     """A folder for the Ray processes that start meanwhile. None contacts an outside address."""
+    require_room(parent := os.environ.get("RAY_TMPDIR", "/tmp"), "RAY_TMPDIR")
     with (
         _no_lookups(),
-        swept_folder() as folder,
+        swept_folder(parent) as folder,
         # Even with statistics off, the API server asks cloud metadata addresses where it is.
         patch("ray._private.node.Node.start_api_server"),
     ):
         yield folder
+
+
+def watch_room() -> None:
+    """With no room for their logs, Ray's workers die at their start, and it tries for ever."""
+    import ray
+
+    require_room(ray.get_runtime_context().get_temp_dir(), "RAY_TMPDIR")
 
 
 def split_address(address: str) -> tuple[str, int]:

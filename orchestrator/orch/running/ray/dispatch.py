@@ -3,12 +3,13 @@
 import gc
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
+from orch.running.ray.attempts import Attempts
+from orch.running.ray.cluster import watch_room
 from orch.running.ray.requests import Request, machines
 
-CRASH_RETRIES = 2  # in a row, without getting any further
 POLL_SECONDS = 0.2
 PATIENCE_SECONDS = 600  # for a lost node to come back, when no other can take a job
 
@@ -20,8 +21,7 @@ Tell = Callable[[Any], None]
 class _Call(Generic[Job]):
     job: Job
     request: Request
-    crashes: int = 0
-    furthest: float = 0
+    attempts: Attempts = field(default_factory=Attempts)
     last_fitted: float = 0
 
 
@@ -86,12 +86,11 @@ class Dispatcher(Generic[Job]):
         self._running[task.remote(self.function, job, number, self._inbox)] = number
 
     def _poll(self) -> None:
+        watch_room()
         ready, _ = self.ray.wait(list(self._running), timeout=POLL_SECONDS)
         for number, message in self.ray.get(self._inbox.drain.remote()):
             if call := self._calls.get(number):
-                reached = self.on_message(call.job, message)
-                if reached > call.furthest:
-                    call.furthest, call.crashes = reached, 0
+                call.attempts.reach(self.on_message(call.job, message))
         for reference in ready:
             self._end(reference)
         if not ready:
@@ -102,8 +101,7 @@ class Dispatcher(Generic[Job]):
         try:
             value = self.ray.get(reference)
         except self.ray.exceptions.RayError as error:
-            self._calls[number].crashes += 1
-            if self._calls[number].crashes <= CRASH_RETRIES:
+            if self._calls[number].attempts.again_after_crash():
                 self._start(number)
                 return
             value = error

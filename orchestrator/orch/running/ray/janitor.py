@@ -1,24 +1,25 @@
 """A small process that clears away a private Ray once the driver is gone, even after kill -9."""
 
-import os
+import secrets
 import shutil
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import psutil
 
 
 @contextmanager
-def swept_folder() -> Iterator[str]:
+def swept_folder(parent: str) -> Iterator[str]:
     """A folder for Ray. It goes in the end, with each of that Ray's processes."""
-    # Ray's sockets go in here, and a socket's path may have only 107 bytes.
-    folder = tempfile.mkdtemp(prefix="orch-", dir=os.environ.get("RAY_TMPDIR", "/tmp"))
-    command = [sys.executable, "-P", __file__, folder]
+    # The names are short, since a socket's path may have only 107 bytes.
+    folder = Path(parent, f"orch-{secrets.token_hex(3)}")
+    folder.mkdir(mode=0o700)
+    command = [sys.executable, "-P", __file__, str(folder)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True):
-        yield folder
+        yield f"{folder}/r"  # Ray opens its own folder to every user, so it goes inside ours
 
 
 def _sweep(folder: str) -> None:

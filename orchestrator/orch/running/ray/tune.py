@@ -4,9 +4,9 @@ import logging
 import os
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
-from typing import Any
+from typing import Any, Protocol
 from unittest.mock import patch
 
 from ray import tune
@@ -14,9 +14,9 @@ from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
+from orch.running.ray.attempts import Stop, is_shutdown
+from orch.running.ray.cluster import watch_room
 from orch.running.ray.requests import Request
-from orch.running.sweep.search import Search
-from orch.running.sweep.worker import work
 
 ENVIRONMENT = {
     "RAY_AIR_NEW_OUTPUT": "0",  # its banner ignores `verbose`
@@ -27,11 +27,32 @@ ENVIRONMENT = {
 }
 
 
-def run_on_tune(search: Search, request: Request, workers: int) -> None:
-    """Tune's own snapshots lag and are thrown away: the stored results say what is done."""
+class Search(Protocol):
+    """The driver's side."""
+
+    @property
+    def left(self) -> int: ...
+    def next_draw(self) -> Any: ...
+    def hear(self, draw: Any, message: Any) -> bool: ...
+    def crashed(self, draw: Any, error: str) -> None: ...
+
+
+def run_on_tune(
+    function: Callable[[Any, Callable[[Any], None]], None],
+    search: Search,
+    request: Request,
+    workers: int,
+) -> None:
+    """Call `function(draw, tell)` as one trial for each draw.
+
+    Tune's own snapshots lag and are thrown away: the stored results say what is done.
+    """
 
     def trainable(config: dict[str, Any]) -> None:
-        work(config["job"], request, lambda place, news: tune.report({"news": (place, news)}))
+        try:
+            function(config["draw"], _tell)
+        except Stop:
+            sys.exit(0)
 
     bundle = {"cpu": request.cpus, "gpu": request.gpus, "memory": request.memory}
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as storage, _quietly():
@@ -50,6 +71,13 @@ def run_on_tune(search: Search, request: Request, workers: int) -> None:
             tuner.fit()
         except tune.TuneError as error:
             raise error.__context__ or error from None  # such as a full disk
+
+
+def _tell(message: Any) -> None:
+    try:
+        tune.report({"message": message})
+    except SystemExit as error:  # how Tune stops a trial, and not to be taken for a method's own
+        raise error if is_shutdown(error) else Stop from None
 
 
 @contextmanager
@@ -74,9 +102,9 @@ class _Searcher(Searcher):
         return {}  # Tune pickles its settings, for a restore that is never used
 
     def suggest(self, trial_id: str) -> Any:
-        if job := self._search.next_job():
-            return {"job": job}
-        return None if self._search.jobs_left else self.FINISHED  # a running one may yet crash
+        if draw := self._search.next_draw():
+            return {"draw": draw}
+        return None if self._search.left else self.FINISHED  # a running one may yet crash
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         """The scheduler has told the search already."""
@@ -94,8 +122,12 @@ class _Scheduler(FIFOScheduler):
         return {}
 
     def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
-        going = self._search.hear(trial.config["job"], *result["news"])
+        going = self._search.hear(trial.config["draw"], result["message"])
         return self.CONTINUE if going else self.STOP
 
+    def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
+        watch_room()  # Tune asks on every turn of its loop
+        return super().choose_trial_to_run(tune_controller)
+
     def on_trial_error(self, tune_controller: Any, trial: Trial) -> None:
-        self._search.crashed(trial.config["job"], str(trial.get_error()))
+        self._search.crashed(trial.config["draw"], str(trial.get_error()))

@@ -1,32 +1,40 @@
-"""Running a search's jobs, in this process or on Ray Tune."""
+"""Running a search's draws, in this process or on Ray Tune."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+from orch.running.job import Failure
+from orch.running.ray.attempts import Stop
 from orch.running.ray.requests import Request, machines
 from orch.running.site import Site
-from orch.running.sweep.search import Search
-from orch.running.sweep.worker import Job, News, work
+from orch.running.sweep.search import Jobs, Message, Search
+from orch.running.worker import News, work
 from orch_methods.cell import Resources
 
 
 def execute(search: Search, site: Site, asked: Resources) -> None:
-    request = Request.of(asked, site.usual)
+    search.request = request = Request.of(asked, site.usual)
     if site.ray:
         from orch.running.ray.tune import run_on_tune
 
         room = sum(map(request.times_in, machines(site.ray)))
-        run_on_tune(search, request, min(room, site.at_most or search.jobs_left))
+        run_on_tune(_each_seed, search, request, min(room, site.at_most or search.left))
         return
-    for job in iter(search.next_job, None):
-        with suppress(_Over):
-            work(job, request, partial(_tell, search, job))
+    for draw in iter(search.next_draw, None):
+        with suppress(Stop):
+            _each_seed(draw, partial(_tell, search, draw))
 
 
-class _Over(BaseException):
-    """Not an Exception, which would count as the training's own failure."""
+def _each_seed(draw: Jobs, tell: Callable[[Message], None]) -> None:
+    def report(place: int, news: News | Failure) -> None:
+        tell((place, news))
+
+    for place, job in enumerate(draw.jobs):
+        if isinstance(outcome := work(job, partial(report, place)), Failure):
+            report(place, outcome)
 
 
-def _tell(search: Search, job: Job, place: int, news: News) -> None:
-    if not search.hear(job, place, news):
-        raise _Over
+def _tell(search: Search, draw: Jobs, message: Message) -> None:
+    if not search.hear(draw, message):
+        raise Stop

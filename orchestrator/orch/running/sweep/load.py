@@ -14,11 +14,10 @@ from orch.spec.document import Document, Location
 from orch.spec.grid import SEEDS, Grid, Layer, Values, check_option_names, grids
 from orch.spec.load import Member, Spec
 from orch.spec.models import validated
-from orch.spec.own import register_own_methods
+from orch.spec.own import add_own_methods
 from orch_methods.cell import Cell
 from orch_methods.data.sources.source import Source
 from orch_methods.errors import InputError, unknown
-from orch_methods.registry import learner_class
 
 HOME = ("sweep",)
 
@@ -40,8 +39,12 @@ class Sweep:
         return str(self.grid.settings["method"].values[0])
 
     @property
+    def readouts(self) -> tuple[str, ...]:
+        return self.spec.document.methods.learner(self.method).readouts
+
+    @property
     def readout(self) -> str:
-        return self.strategy.readout or learner_class(self.method).readouts[0]
+        return self.strategy.readout or self.readouts[0]
 
     @cached_property
     def _validation(self) -> dict[str, Source]:
@@ -86,7 +89,7 @@ def load_sweep(path: Path, profile: str | None = None) -> Sweep:
         for at, layer in layers
         for key in layer.model_fields_set & Strategy.model_fields.keys()
     }
-    model = learner_class(grid.settings["method"].values[0]).Options
+    model = document.methods.learner(grid.settings["method"].values[0]).Options
     sweep = Sweep(
         Spec(document, file.name, profile, [grid.experiment], [], {}, places),
         grid,
@@ -106,7 +109,7 @@ def _read(document: Document) -> SweepFile:
     if "experiments" in document.data:
         message = "these are for `orch run`; `orch sweep` needs a file with `sweep:` in their place"
         raise document.error(("experiments",), message)
-    register_own_methods(document)
+    add_own_methods(document)
     data = {key: value for key, value in document.data.items() if not str(key).startswith("x-")}
     file = validated(SweepFile, {"name": document.path.stem} | data, document, lambda at: at)
     profiles = [(("profiles", name), each) for name, each in file.profiles.items()]
@@ -135,7 +138,7 @@ def _check_space(sweep: Sweep) -> None:
 
 
 def _check_strategy(sweep: Sweep) -> None:
-    strategy, readouts = sweep.strategy, learner_class(sweep.method).readouts
+    strategy, readouts = sweep.strategy, sweep.readouts
     if sweep.readout not in readouts:
         raise sweep.error("readout", unknown("readout", sweep.readout, readouts))
     if strategy.search == "grid":

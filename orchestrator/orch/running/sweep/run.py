@@ -8,7 +8,9 @@ from time import strftime
 
 from filelock import FileLock, Timeout
 
+from orch.results.survey import Survey
 from orch.results.sweeps import SweepFolder, Trial
+from orch.running.accepting import Accepted, accept
 from orch.running.plan import Plan, counted
 from orch.running.preflight import find_problems
 from orch.running.site import Where, open_site
@@ -58,17 +60,18 @@ def run_sweep(
 
     folder = SweepFolder(results, sweep.spec.folder_name)
     draws = planned(sweep.space, sweep.strategy)
-    plan = Plan(sweep.as_spec([*draws, *sweep.space.corners()]), folder.path, [], keep_stale)
+    survey = Survey(sweep.as_spec([*draws, *sweep.space.corners()]), folder.path)
+    plan = Plan(survey, survey.results([]), keep_stale)
     if problems := find_problems(plan):
         raise InputError("\n".join(problems))
-    _check_tasks(sweep, plan.task_count(plan.cells[0]) or 0)
+    _check_tasks(sweep, plan.results.task_count(plan.cells[0]) or 0)
     with _lock(folder):
         search = Search(sweep, plan, draws, folder, say)
-        left = counted(search.jobs_left, "draw")
+        left = counted(search.left, "draw")
         say(f"{folder.name}: {sweep.strategy.search} search, {left} to go")
-        if search.jobs_left:
+        if search.left:
             asked = sweep.grid.settings["resources"].values[0]
-            with open_site(where, plan, {asked: sweep.grid}, search.jobs_left, say) as site:
+            with open_site(where, plan, {asked: sweep.grid}, search.left, say) as site:
                 execute(search, site, asked)
         search.record()
         best, winner = folder.path / "best.yaml", search.ledger.winner
@@ -86,6 +89,14 @@ def run_sweep(
         search.trained,
         search.failed,
     )
+
+
+def accept_trials(sweep: Sweep, results: Path) -> Accepted:
+    folder = SweepFolder(results, sweep.spec.folder_name)
+    points = (trial.options for trial in folder.read().trials)
+    inside = [point for point in points if point.keys() == sweep.space.axes.keys()]
+    cells = [cell for point in inside for cell in sweep.cells(point)]
+    return accept(Survey(sweep.spec, folder.path), cells)
 
 
 def _check_tasks(sweep: Sweep, tasks: int) -> None:

@@ -1,27 +1,44 @@
 """The driver's side of a sweep: what to train next, what to stop, and storing what comes back."""
 
 import logging
-from collections import Counter, deque
+from collections import defaultdict, deque
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from orch.results.sweeps import Draw, Point, SweepFolder
+from orch.running.job import Failure, Job
 from orch.running.plan import Plan
 from orch.running.preflight import find_problems
 from orch.running.ray.asha import Asha
-from orch.running.ray.dispatch import CRASH_RETRIES
+from orch.running.ray.attempts import Attempts
+from orch.running.ray.requests import Request
 from orch.running.sweep.draws import proposals
 from orch.running.sweep.load import Sweep
 from orch.running.sweep.trials import Candidate, Trials, is_whole, tasks_done
-from orch.running.sweep.worker import Job, News
-from orch.running.worker import Failure
+from orch.running.worker import News
 from orch.tracking.index import Index
 from orch_methods.errors import InputError
 from orch_methods.progress import Progress
 from orch_methods.training.record import Record
 
+Message = tuple[int, News | Failure]  # with the job's place in its draw
+
+
+@dataclass(frozen=True)
+class Jobs:
+    """What is left of one draw: a training for one seed after another."""
+
+    number: int
+    jobs: list[Job]
+
+    def __repr__(self) -> str:
+        return f"draw {self.number}"  # Tune names things after this
+
 
 class Search:
-    """`plan` holds the data, `planned` the draws that are known beforehand."""
+    """`planned` are the draws that are known beforehand."""
+
+    request: Request
 
     def __init__(
         self,
@@ -37,8 +54,9 @@ class Search:
         self.failed: dict[int, str] = {}
         self._index = Index(folder.results_folder)
         self._draws = planned or self._earlier_draws()
-        self._tasks = plan.task_count(plan.cells[0]) or 0
-        self._asha = Asha(sweep.strategy, self._tasks) if sweep.strategy.asha else None
+        self._tasks = plan.results.task_count(plan.cells[0]) or 0
+        rungs = self._tasks, sweep.strategy.grace_tasks, sweep.strategy.reduction
+        self._asha = Asha(*rungs) if sweep.strategy.asha else None
         groups: dict[str, dict[int, Candidate]] = {}
         for each in (each for draw in self._draws for each in self.trials.enter(draw)):
             groups.setdefault(each.cells[0].training_id, {})[each.number] = each
@@ -47,14 +65,14 @@ class Search:
             self._admit(list(group.values()))
         self._to_draw = 0 if planned else (sweep.strategy.samples or 0) - len(self._draws)
         self._running: dict[int, list[Candidate]] = {}
-        self._crashes = Counter[int]()
+        self._attempts = defaultdict[int, Attempts](Attempts)
         self._draw_until_there_is_work()
 
     @property
-    def jobs_left(self) -> int:
+    def left(self) -> int:
         return len(self._queue) + self._to_draw + len(self._running)
 
-    def next_job(self) -> Job | None:
+    def next_draw(self) -> Jobs | None:
         self._draw_until_there_is_work()
         if not self._queue:
             return None
@@ -62,44 +80,45 @@ class Search:
         self._running[group[0].number] = group
         seeds = zip(*(each.cells for each in group), strict=True)
         trainings = [left for cells in seeds if (left := tuple(filter(self.trials.lacks, cells)))]
-        for cells in trainings:
-            self._plan.folder(cells[0]).log("queued")  # a worker looks for the folder
+        jobs = [Job(cells, self.request, self._folder.path.absolute()) for cells in trainings]
+        for job in jobs:
+            job.queue()
         self._say(f"{self._name(group)}: started")
-        return Job(group[0].number, trainings, self._folder.path.absolute())
+        return Jobs(group[0].number, jobs)
 
-    def hear(self, job: Job, place: int, news: News) -> bool:
-        """Take in what a job's training says. False means that the job is over."""
-        cells, group = job.trainings[place], self._running[job.number]
+    def hear(self, draw: Jobs, message: Message) -> bool:
+        """Take in what a job says. False means that the draw is over."""
+        place, news = message
+        job, group = draw.jobs[place], self._running[draw.number]
         if news is None or isinstance(news, Progress):
-            self._plan.folder(cells[0]).log(str(news or f"started {cells[0]}"))
+            job.note(news)
+            seed = [cell.settings for cell in group[0].cells].index(job.cells[0].settings)
+            self._attempts[draw.number].reach(seed + (news.fraction if news else 0))
             return True
         if isinstance(news, Failure):
-            self._fail(job, place, news)
+            self._fail(draw, job, news)
             return False
         # One that shares its first seed with an earlier run has been let through already.
-        judged = [each.cells[0] for each in group] == list(cells)
-        passes = not judged or self._passes(cells[0].id, news)
+        judged = [each.cells[0] for each in group] == list(job.cells)
+        passes = not judged or self._passes(job.cells[0].id, news)
         if passes and not is_whole(news[0]):
             task = f"task {tasks_done(news[0])}/{self._tasks}"
-            self._say(f"{self._name(group)}: seed {cells[0].seed}, {task} tested")
+            self._say(f"{self._name(group)}: seed {job.cells[0].seed}, {task} tested")
             return True
-        # The first cell has the checkpoints, so it goes last.
-        for cell, record in reversed(list(zip(cells, news, strict=True))):
-            self.trials.save(cell, record)
-        if passes and place + 1 < len(job.trainings):
+        self.trials.take(job.save(news))
+        if passes and place + 1 < len(draw.jobs):
             return True
         self.trained += [each.number for each in group]
-        self._end(job)
+        self._end(draw)
         return False
 
-    def crashed(self, job: Job, error: str) -> None:
-        """The job's process died. It starts again, from its checkpoint."""
-        self._crashes[job.number] += 1
-        if self._crashes[job.number] <= CRASH_RETRIES:
-            self._queue.appendleft(self._running.pop(job.number))
+    def crashed(self, draw: Jobs, error: str) -> None:
+        """The draw's process died. It starts again, from its checkpoint."""
+        if self._attempts[draw.number].again_after_crash():
+            self._queue.appendleft(self._running.pop(draw.number))
         else:
-            place = next(n for n, cells in enumerate(job.trainings) if self.trials.lacks(cells[0]))
-            self._fail(job, place, Failure("its process kept dying, perhaps out of memory", error))
+            job = next(job for job in draw.jobs if self.trials.lacks(job.cells[0]))
+            self._fail(draw, job, Failure("its process kept dying, perhaps out of memory", error))
 
     def record(self) -> None:
         """Bring sweep.json and MLflow up to date."""
@@ -161,27 +180,25 @@ class Search:
     def _usable(self, draw: Point) -> str | None:
         """Its training's id, unless the method refuses these values together."""
         try:
-            plan = Plan(self._sweep.as_spec([draw]), self._plan.results, [])
+            survey = self._plan.survey
+            plan = Plan(survey, survey.results([], self._sweep.as_spec([draw])))
         except InputError:
             return None
         return None if find_problems(plan) else plan.cells[0].training_id
 
-    def _fail(self, job: Job, place: int, failure: Failure) -> None:
-        folders = [self._plan.folder(cell) for cell in job.trainings[place]]
-        for folder in folders:
-            folder.fail(*failure)
-        for each in self._running[job.number]:
-            trial = self.trials.standings[each.number]
-            self.failed[each.number] = f"{trial}: {failure.reason} ({folders[0].error})"
-        self._end(job, failed=True)
+    def _fail(self, draw: Jobs, job: Job, failure: Failure) -> None:
+        reason = job.fail(failure)
+        for each in self._running[draw.number]:
+            self.failed[each.number] = f"{self.trials.standings[each.number]}: {reason}"
+        self._end(draw, failed=True)
 
-    def _end(self, job: Job, failed: bool = False) -> None:
-        group = self._running.pop(job.number)
+    def _end(self, draw: Jobs, failed: bool = False) -> None:
+        group = self._running.pop(draw.number)
         self.trials.update(group, failed)
         self.record()
         for each in group:
             trial = self.trials.standings[each.number]
-            self._say(f"{trial}: {trial.outcome} [{self.jobs_left} to go]")
+            self._say(f"{trial}: {trial.outcome} [{self.left} to go]")
 
     def _name(self, group: list[Candidate]) -> str:
         more = f" and {len(group) - 1} more" if group[1:] else ""

@@ -43,10 +43,8 @@ class Trials:
             found[key] = self._candidates[key]
         return list(found.values())
 
-    def save(self, cell: Cell, record: Record) -> None:
-        result = Result.of(cell, record)
-        self._plan.folder(cell).save(result)
-        self._results[cell.id] = result
+    def take(self, results: Iterable[Result]) -> None:
+        self._results |= {result.cell: result for result in results}
 
     def lacks(self, cell: Cell) -> bool:
         return cell.id not in self._results
@@ -102,10 +100,10 @@ class Trials:
         return None
 
     def _stored(self, cell: Cell) -> Result | None:
-        result, changed = self._plan.state(cell)
+        result, changed, *_ = self._plan.survey.state(cell)
         if result is None or (changed and not self._plan.keep_stale):
             return None
-        self._plan.folder(cell).drop_spent_checkpoints()
+        self._plan.survey.cell_folder(cell).drop_spent_checkpoints()
         return result if self._sweep.strategy.asha or is_whole(result.record) else None
 
     def _scores(self, record: Record) -> list[float]:

@@ -10,8 +10,6 @@ from orch.results.sweeps import Trial
 from orch.running.sweep.load import HOME, Sweep
 from orch.spec.datasets import DatasetEntry
 from orch_methods.data.sources.benchmarks import dataset_name
-from orch_methods.own import OwnFile
-from orch_methods.registry import IN_A_FILE, METHODS
 
 
 def winner_spec(sweep: Sweep, winner: Trial) -> str:
@@ -20,9 +18,8 @@ def winner_spec(sweep: Sweep, winner: Trial) -> str:
     experiment: dict[str, Any] = {
         key: values if values[1:] else values[0] for key, values in given.items()
     }
-    module, name = METHODS[sweep.method]
-    if isinstance(module, OwnFile):
-        experiment["method"] = f"{module.path.removesuffix('.py')}{IN_A_FILE}{name}"
+    if (own := sweep.spec.document.methods.own(sweep.method)) and own.code.folders:
+        experiment["method"] = f"{own.code.main}:{own.name}"
     options = {key: axis.values[0] for key, axis in sweep.options(winner.options).items()}
     # A list alone would be read as an axis, or refused if it is empty.
     options = {key: [value] if isinstance(value, list) else value for key, value in options.items()}

@@ -83,7 +83,7 @@ def test_a_copy_of_other_sizes_is_custom_and_says_so_however_it_is_narrowed(root
 
 def test_an_unsplit_benchmark_is_held_out_unless_codas_lists_are_there(root, monkeypatch):
     alter(monkeypatch, "imagenet-r", splits={"pilot": SIZES})
-    monkeypatch.setattr("methods.data.layouts.CODA_SIZES", SIZES)
+    monkeypatch.setattr("orch_methods.data.sources.layouts.CODA_SIZES", SIZES)
     replicas.coda(root / "imagenet-r")
     dataset = opened("imagenet-r")
     assert (dataset.split, contents(dataset.test)) == ("coda", expected("test"))

@@ -11,7 +11,6 @@ from mlflow import MlflowClient
 
 import orch
 from orch.running import worker
-from orch.running.sweep import api
 from orch.tracking.database import uri
 from orch.tracking.index import Index
 from tests.toys import write_folder
@@ -22,7 +21,7 @@ ASHA = "asha: true\n  reduction: 2"
 
 @pytest.fixture
 def sweep(results):
-    return lambda path, results=results, **flags: api.sweep(
+    return lambda path, results=results, **flags: orch.sweep(
         path, results=results, in_process=True, quiet=True, **flags
     )
 
@@ -145,7 +144,7 @@ def test_optuna_ends_when_its_space_is_used_up(sweep, sweep_file):
     path = sweep_file("random_projection: [true, false]", "search: optuna\n  samples: 5")
     report = sweep(path)
     assert sorted(trial.options["random_projection"] for trial in report.trials) == [False, True]
-    assert api.sweep(path, results=report.folder.parent.parent).trained == []
+    assert orch.sweep(path, results=report.folder.parent.parent).trained == []
 
 
 def test_a_failed_trial_fails_alone_and_is_tried_again(sweep, sweep_file, trainings):
@@ -225,3 +224,17 @@ def test_one_sweep_cannot_run_twice_at_once(sweep, sweep_file, results):
     lock = FileLock(results / "sweeps" / "toy" / ".lock")
     with lock, pytest.raises(orch.InputError, match="already running"):
         sweep(sweep_file("top_k: [1, 2]"))
+
+
+def test_an_edited_method_makes_trials_stale_unless_accepted(sweep, sweep_file, tmp_path, results):
+    def edited(number):
+        (tmp_path / "mine.py").write_text(
+            "from orch.method import learner_class\n"
+            f"class Mine(learner_class('god')):\n    number = {number}"
+        )
+        return sweep_file("top_k: [1, 2]", "tasks: 2", method="mine.py:Mine")
+
+    sweep(edited(1))
+    assert sweep(edited(2)).trained == [1, 2]
+    assert len(orch.accept(edited(3), results=results).accepted) == 2
+    assert sweep(edited(3)).trained == []

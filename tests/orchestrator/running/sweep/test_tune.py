@@ -8,7 +8,7 @@ from collections import Counter
 import psutil
 import pytest
 
-from orch.running.sweep.api import sweep
+from orch import sweep
 from tests import processes
 from tests.orchestrator.running.sweep.test_search import ASHA, runs_in, standings
 

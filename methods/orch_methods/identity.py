@@ -1,0 +1,130 @@
+"""What each stored thing depends on. Every key comes from here.
+
+| Thing          | Depends on                                                                   |
+| A split's hash | The files' states, what is read from them, and the readers' code             |
+| Pixels         | That hash, and the decoding code                                             |
+| Features       | Those pixels, the view, the weights, the environment, and the code between   |
+| A cell's id    | What the spec asks for. It only says where results are kept                  |
+| A result       | The data, the weights, every option, and all first-party code that it ran    |
+| A checkpoint   | The same, with the exact code and the environment                            |
+| An MLflow run  | Its result. What it shows is checked against today's metrics on every use    |
+
+Code is known by the digest of a module with all that it imports. `behaviours.json` gives those of
+this release a version, which stays the same from one release to the next unless results move.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from orch_methods.code.own import MAIN as MAIN
+from orch_methods.code.own import OwnCode
+from orch_methods.code.package import LOADED, Package
+from orch_methods.code.syntax import ANY, syntax
+from orch_methods.hashing import digest
+from orch_methods.registry import BUILT_IN, spelled
+
+if TYPE_CHECKING:
+    from orch_methods.cell import Cell
+    from orch_methods.training.record import Record
+
+BEHAVIOURS = Path(__file__).with_name("behaviours.json")
+TOOLKIT = "toolkit"  # in that table: all that a user's method is built from
+INPUTS = ("data", "weights")
+
+Fingerprint = dict[str, str | None]
+"""By the name that a message gives each part. None stands for what is not at hand."""
+
+
+def file_states(files: Iterable[Path]) -> list[tuple[object, ...]]:
+    """The change time moves with any write, even if the modification time is put back."""
+    stats = ((str(file), file.stat()) for file in files)
+    return [(name, it.st_ino, it.st_size, it.st_mtime_ns, it.st_ctime_ns) for name, it in stats]
+
+
+def of_reading(states: object, addresses: Sequence[str], labels: Sequence[int]) -> str:
+    return digest(states, addresses, labels, _code("data.sources.dataset"))
+
+
+def of_pixels(split: str) -> str:
+    return digest(split, version("pillow"), _code("data.pixels"))
+
+
+def of_features(pixels: str, view: object, network: object) -> str:
+    return digest(pixels, view, network, _code("training.pretrained"))
+
+
+def of_shape(backbone: str, image_size: int) -> str:
+    return digest(backbone, image_size, version("timm"), _code("backbones.vit", "backbones.resnet"))
+
+
+def of_cell(cell: Cell, ignoring: Iterable[str] = ()) -> str:
+    # Defaults and unset keys stay out, so that a new option changes no id.
+    options = cell.options.model_dump(exclude=set(ignoring), exclude_defaults=True)
+    settings = {key: value for key, value in cell.settings.items() if value is not None}
+    return digest(settings | {"dataset": cell.dataset.identity}, options)
+
+
+def of_code(method: str, own: OwnCode | None, package: Package = LOADED) -> dict[str, str]:
+    """The code's part of a fingerprint. By default, of what this process runs."""
+    parts, released = _code_parts(method, own, package), _released()
+    return {name: released.get(each, each) for name, each in parts.items()}
+
+
+def of_checkpoints(cells: Sequence[Cell], records: Iterable[Record]) -> str:
+    """A release that gives the same results may still lay a learner's state out differently."""
+    first = cells[0]
+    code = _code_parts(first.method, first.own and first.own.code, LOADED)
+    options = [(cell.id, cell.options.model_dump(mode="json")) for cell in cells]
+    return digest(code, options, [(each.fingerprint, each.environment) for each in records])
+
+
+def of_result(finished: datetime, record: Record) -> str:
+    """Tells one result of a cell from another."""
+    return digest(finished.isoformat(), record.matrix)
+
+
+def changed(then: Fingerprint, now: Fingerprint) -> list[str]:
+    """A part that only one of them has, such as a new helper, has changed too."""
+    return [part for part in now | then if now.get(part, "") not in (None, then.get(part))]
+
+
+def changed_options(then: Mapping[str, Any], cell: Cell) -> dict[str, Any]:
+    """With their old values: a default can change under one id. A new option is new code."""
+    now = cell.options.model_dump(mode="json")
+    return {name: then[name] for name in now if then.get(name, now[name]) != now[name]}
+
+
+def behaviour_digest(name: str, package: Package = LOADED) -> str:
+    """Of all of our code that a built-in method runs; or with TOOLKIT, that a user's can."""
+    module = "orch_methods.toolkit" if name == TOOLKIT else BUILT_IN[name]
+    return package.digest(module, "orch_methods.cell", "orch_methods.training.protocol")
+
+
+def _code_parts(method: str, own: OwnCode | None, package: Package) -> dict[str, str]:
+    if own is None:
+        return {MAIN: behaviour_digest(method, package)}
+    files = [syntax(text) for _, text in own.files]
+    bases = {spelled(name) for file in files for name in file.learners}
+    parts = own.digests | {"training code": behaviour_digest(TOOLKIT, package)}
+    for base in (name for name in BUILT_IN if bases & {name, ANY}):
+        parts[f"{base}'s code"] = behaviour_digest(base, package)
+    if inner := sorted({n for file in files for n in file.imports if n.startswith("orch_methods")}):
+        parts["orch_methods"] = package.digest(*inner)  # no version vouches for what is not public
+    return parts
+
+
+def _code(*modules: str) -> str:
+    return LOADED.digest(*(f"orch_methods.{module}" for module in modules))
+
+
+@cache
+def _released() -> dict[str, str]:
+    table = json.loads(BEHAVIOURS.read_bytes())
+    return {entry["code"]: f"{name} {entry['version']}" for name, entry in table.items()}
