@@ -1,13 +1,23 @@
-"""Atomic writes, and room for them."""
+"""Atomic writes, room for them, and telling that a file has changed."""
 
 import errno
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 LEAST_BYTES = 2 * 2**20
+
+State = tuple[int, ...] | None
+
+
+def state(path: Path) -> State:
+    """The change time moves with any write, even if the modification time is put back."""
+    with suppress(OSError):
+        found = path.stat()
+        return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+    return None
 
 
 @contextmanager

@@ -5,7 +5,7 @@
 | Pixels         | That hash, and the decoding code                                             |
 | Features       | Those pixels, the view, the weights, the environment, and the code between   |
 | A cell's id    | What the spec asks for. It only says where results are kept                  |
-| A result       | The data, the weights, every option, and all first-party code that it ran    |
+| A result       | The data, weights and options, the first-party code, and files that it read  |
 | A checkpoint   | The same, with the exact code and the environment                            |
 | An MLflow run  | Its result. What it shows is checked against today's metrics on every use    |
 
@@ -15,18 +15,22 @@ this release a version, which stays the same from one release to the next unless
 
 from __future__ import annotations
 
+import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import cache
 from importlib.metadata import version
+from os.path import relpath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from orch_methods.cache import remembered
 from orch_methods.code.own import MAIN as MAIN
 from orch_methods.code.own import OwnCode
 from orch_methods.code.package import LOADED, Package
 from orch_methods.code.syntax import ANY, syntax
+from orch_methods.files import state
 from orch_methods.hashing import digest
 from orch_methods.registry import BUILT_IN, spelled
 
@@ -36,6 +40,7 @@ if TYPE_CHECKING:
 
 BEHAVIOURS = Path(__file__).with_name("behaviours.json")
 TOOLKIT = "toolkit"  # in that table: all that a user's method is built from
+FILE = "file "  # leads the name of a part that is a file which the method read
 INPUTS = ("data", "weights")
 
 Fingerprint = dict[str, str | None]
@@ -43,9 +48,17 @@ Fingerprint = dict[str, str | None]
 
 
 def file_states(files: Iterable[Path]) -> list[tuple[object, ...]]:
-    """The change time moves with any write, even if the modification time is put back."""
-    stats = ((str(file), file.stat()) for file in files)
-    return [(name, it.st_ino, it.st_size, it.st_mtime_ns, it.st_ctime_ns) for name, it in stats]
+    return [(str(file), state(file)) for file in files]
+
+
+def of_file(path: Path) -> str:
+    """SHA-256 of its bytes, which are read once for each state of the file."""
+
+    def read() -> str:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    return remembered(digest(file_states([path])), read) if path.is_file() else "no file"
 
 
 def of_reading(states: object, addresses: Sequence[str], labels: Sequence[int]) -> str:
@@ -77,6 +90,25 @@ def of_code(method: str, own: OwnCode | None, package: Package = LOADED) -> dict
     return {name: released.get(each, each) for name, each in parts.items()}
 
 
+def of_opened(own: OwnCode | None) -> dict[str, str]:
+    """The files that a user's method has read so far. One that has changed since fits nothing."""
+    if own is None:
+        return {}
+    return {
+        FILE + relpath(path, Path(own.main).parent): of_file(path) if state(path) == then else ""
+        for path, then in own.opened()
+    }
+
+
+def of_opened_now(then: Fingerprint, own: OwnCode | None) -> dict[str, str]:
+    """Those of a result's fingerprint, as they are now."""
+    return {
+        part: of_file(Path(own.main).parent / part.removeprefix(FILE))
+        for part in then
+        if own and part.startswith(FILE)
+    }
+
+
 def of_checkpoints(cells: Sequence[Cell], records: Iterable[Record]) -> str:
     """A release that gives the same results may still lay a learner's state out differently."""
     first = cells[0]
@@ -92,6 +124,7 @@ def of_result(finished: datetime, record: Record) -> str:
 
 def changed(then: Fingerprint, now: Fingerprint) -> list[str]:
     """A part that only one of them has, such as a new helper, has changed too."""
+    then = {part: _released().get(each or "", each) for part, each in then.items()}
     return [part for part in now | then if now.get(part, "") not in (None, then.get(part))]
 
 

@@ -56,8 +56,7 @@ class Methods:
             if (method := spelled(name)) in ("all", *BUILT_IN, *_registered()):
                 raise InputError(f'the id "{method}" is taken; rename the class', key="method")
             path = (self._folder / Path(f"{file}.py").expanduser()).resolve()
-            folders = dict.fromkeys([str(path.parent), str(self._folder.resolve())])
-            own = _loaded(OwnCode(str(path), tuple(folders)), class_name)
+            own = _loaded(OwnCode(str(path), _project(path, self._folder.resolve())), class_name)
             if self._own.setdefault(method, own) != own:
                 raise InputError(f'two files give the id "{method}"; rename one class', "method")
         return self.id(name)
@@ -112,6 +111,15 @@ def learner_of(method: str, own: Own | None) -> "type[Learner[Any]]":
 @cache
 def _registered() -> dict[str, EntryPoint]:
     return {spelled(point.name): point for point in entry_points(group=ENTRY_POINTS)}
+
+
+def _project(file: Path, spec_folder: Path) -> tuple[str, ...]:
+    """The folders that a method imports from."""
+    above_package = next(it for it in file.parents if not (it / "__init__.py").exists())
+    folders = [file.parent, spec_folder, above_package]
+    if file.parent != spec_folder and file.parent.parent == spec_folder.parent:
+        folders.append(spec_folder.parent)  # as with methods/ and specs/
+    return tuple(dict.fromkeys(map(str, folders)))
 
 
 def _from_package(point: EntryPoint) -> Own:

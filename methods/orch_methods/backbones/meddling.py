@@ -3,7 +3,7 @@
 from torch import nn
 from torch.nn.modules import module as every_module
 
-from orch_methods.code.own import PREFIX
+from orch_methods.code.opened import PREFIX
 
 
 def is_watched(layer: nn.Module) -> bool:

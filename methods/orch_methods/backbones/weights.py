@@ -1,12 +1,9 @@
 """The weights that a backbone's name stands for. Only a download imports timm."""
 
-import hashlib
 from pathlib import Path
 
 from orch_methods import identity
-from orch_methods.cache import remembered
 from orch_methods.errors import InputError, unknown
-from orch_methods.hashing import digest
 from orch_methods.options import Family
 
 UNTRAINED = "untrained"  # as a tag: the same random weights every time, for tests and dry runs
@@ -63,10 +60,7 @@ def weights_digest(name: str) -> str | None:
     """SHA-256 of the weights file, or None when this machine does not have it."""
     if is_untrained(name):
         return UNTRAINED
-    if (path := _cached(name)) is None:
-        return None
-    key = digest(identity.file_states([path]))
-    return remembered(key, lambda: hashlib.sha256(path.read_bytes()).hexdigest())
+    return identity.of_file(path) if (path := _cached(name)) else None
 
 
 def _cached(name: str) -> Path | None:

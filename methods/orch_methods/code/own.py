@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec
 from os.path import relpath
@@ -15,11 +15,12 @@ from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from orch_methods.code.loader import spec_from
+from orch_methods.code.opened import PREFIX, Opened
 from orch_methods.code.syntax import closure, syntax
+from orch_methods.files import state
 from orch_methods.hashing import digest
 
 MAIN = "method code"  # what a fingerprint calls the method's own file
-PREFIX = "_orch_own_"  # of the packages that it is loaded under
 # Their objects pass between the method and us, so both must import the same ones.
 SHARED = {"numpy", "peft", "PIL", "pydantic", "timm", "torch", "torchvision"}
 SHARED |= {"orch", "orch_methods", "__main__", *sys.stdlib_module_names}
@@ -40,6 +41,8 @@ class OwnCode:
     stems: tuple[tuple[str, str], ...] = ()
     """By top-level name, the path of each module that it imports, without the ending."""
     files: tuple[tuple[str, bytes], ...] = ()
+    edited: str = ""
+    """Moves when a file that it has read changes, so that it is loaded, and reads that, anew."""
 
     def read(self) -> "OwnCode":
         """As it is on the disk now."""
@@ -53,7 +56,12 @@ class OwnCode:
 
         files = closure([self.main], _read, locate, _neighbours)
         found = sorted((name, stem) for name, stem in stems.items() if stem)
-        return OwnCode(self.main, self.folders, tuple(found), tuple(sorted(files.items())))
+        read = (it for code in _importers if code.main == self.main for it in code.opened())
+        edited = digest({str(path): state(path) for path, then in read if state(path) != then})
+        return OwnCode(self.main, self.folders, tuple(found), tuple(sorted(files.items())), edited)
+
+    def opened(self) -> Opened:
+        return _importer(self).opened
 
     def module(self) -> ModuleType:
         return importlib.import_module(_importer(self).name_of(self.main.removesuffix(".py")))
@@ -70,7 +78,7 @@ class OwnCode:
         return found
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _arrive, (self.main, self.folders, self.stems, self.files)
+        return _arrive, (self.main, self.folders, self.stems, self.files, self.edited)
 
 
 def _arrive(*fields: Any) -> OwnCode:
@@ -84,7 +92,9 @@ class _Importer:
 
     def __init__(self, code: OwnCode) -> None:
         self._texts, self._stems = dict(code.files), dict(code.stems)
-        self._root = PREFIX + digest(code.stems, [(file, text.hex()) for file, text in code.files])
+        texts = [(file, text.hex()) for file, text in code.files]
+        self._root = PREFIX + digest(code.folders, code.stems, texts, code.edited)
+        self.opened = Opened(self._root, [*code.folders, *self._stems.values()])
         self._builtins = vars(builtins) | {"__import__": self._import}
 
     def name_of(self, stem: str) -> str:
@@ -129,10 +139,14 @@ class _Importer:
         return importlib.import_module(self._private(name), package and self._private(package))
 
 
-@cache
+_importers: dict[OwnCode, _Importer] = {}
+
+
 def _importer(code: OwnCode) -> _Importer:
-    sys.meta_path.insert(0, importer := _Importer(code))
-    return importer
+    if code not in _importers:
+        _importers[code] = _Importer(code)
+        sys.meta_path.insert(0, _importers[code])
+    return _importers[code]
 
 
 def _unseen(path: str) -> ImportError:

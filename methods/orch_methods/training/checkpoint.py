@@ -4,6 +4,7 @@
 the optimiser within task 4. The newest two of each kind are kept, in case one is damaged.
 """
 
+import json
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -16,6 +17,8 @@ from safetensors.torch import save_file
 from torch import Tensor
 from torch.optim import Optimizer
 
+from orch_methods import identity
+from orch_methods.code.own import OwnCode
 from orch_methods.files import replacing
 from orch_methods.progress import Progress
 from orch_methods.training.learner import Learner
@@ -47,10 +50,11 @@ class Checkpoints:
         learner: Learner[Any],
         records: Records,
         run: str,
+        own: OwnCode | None,
         on_progress: Callable[[Progress], object],
     ) -> None:
         self.folder, self.learner, self.on_progress = folder, learner, on_progress
-        self.records, self._run = records, run
+        self.records, self._run, self._own = records, run, own
         if found := self.newest("task"):
             state, about = found
             learner.restore(state, int(about["number"]))
@@ -74,11 +78,11 @@ class Checkpoints:
     def save(self, kind: str, number: int, state: State, **about: str) -> None:
         assert self.folder
         start = time.monotonic()
+        opened = json.dumps(identity.of_opened(self._own))
+        about |= {"run": self._run, "number": str(number), "opened": opened}
         with replacing(self.folder / f"{kind}-{number}") as partial:
             try:
-                save_file(
-                    portable(state), partial, about | {"run": self._run, "number": str(number)}
-                )
+                save_file(portable(state), partial, about)
             except SafetensorError as error:
                 raise OSError(f"cannot write a checkpoint in {self.folder}: {error}") from None
         earlier = [path for found, path in self._files(kind) if found < number]
@@ -91,12 +95,18 @@ class Checkpoints:
         for _, path in self._files(kind):
             try:
                 with safe_open(path, "pt") as file:
-                    if (about := file.metadata())["run"] == self._run:
+                    if self._fits(about := file.metadata()):
                         names = file.keys()
                         return {name: file.get_tensor(name) for name in names}, about
             except SafetensorError:
                 continue
         return None
+
+    def _fits(self, about: dict[str, str]) -> bool:
+        if about["run"] != self._run:
+            return False
+        opened = json.loads(about["opened"])
+        return bool(identity.of_opened_now(opened, self._own) == opened)
 
     def _files(self, kind: str) -> list[tuple[int, Path]]:
         paths = self.folder.glob(f"{kind}-*") if self.folder else ()

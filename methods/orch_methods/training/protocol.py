@@ -54,18 +54,19 @@ def run_learner(
     device, tasks = stream.device, len(stream.task_sizes)
     keep_freed_memory()
     first, context = cells[0], learner.context
+    own = first.own and first.own.code
     inputs = {"data": stream.dataset.digest, "weights": context.pretrained.weights}
     blank = Record(
         dataset=str(stream.dataset),
         class_order=stream.class_order,
         task_sizes=list(stream.task_sizes),
-        fingerprint=inputs | identity.of_code(first.method, first.own and first.own.code),
+        fingerprint=inputs | identity.of_code(first.method, own),
         environment=environment(device, context.backbone.dtype),
         threads=torch.get_num_threads(),
     )
     blanks = {cell.id: blank.model_copy(deep=True) for cell in cells}
     run = identity.of_checkpoints(cells, blanks.values())
-    checkpoints = Checkpoints(checkpoint_folder, learner, blanks, run, on_progress)
+    checkpoints = Checkpoints(checkpoint_folder, learner, blanks, run, own, on_progress)
     records = [checkpoints.records[cell.id] for cell in cells]
     costs.reset_peak_memory(device)
     for index in range(learner.tasks_done, tasks):
@@ -81,6 +82,7 @@ def run_learner(
                 if index + 1 == tasks:
                     _add_theory(record, scores, stream.tests, learner.readouts[0])
                 costs.note(record, learner, stages, device)
+            record.fingerprint = identity.of_opened(own) | record.fingerprint
         refuse_patches(context.backbone)
         stream.check_unchanged()
         checkpoints.end_task()

@@ -10,8 +10,8 @@ from orch_methods.code.own import OwnCode
 from orch_methods.hashing import digest
 from orch_methods.identity import INPUTS, MAIN, TOOLKIT, Fingerprint
 
-# A user's method that has any of these may have been given wrong features, options or hooks.
-SUSPECT = re.compile(r"_hook\b|qkv|inference_only")
+# With any of these, a user's method may have had wrong hooks or options, or read unwatched files.
+SUSPECT = re.compile(r"_hook\b|qkv|inference_only|\b(open|load|loadtxt|read_\w+)\(")
 TUNES = re.compile(r"\.(backbone|vit|resnet)\b(?!\.width)")
 
 

@@ -87,8 +87,13 @@ class Survey:
             or (use.weights.get(cell.backbone) if use else None),
         }
 
+    def code(self, result: Result, cell: Cell) -> dict[str, str]:
+        """As it is now, with the files that it read for this result."""
+        opened = identity.of_opened_now(result.record.fingerprint, self.inputs.own(cell))
+        return self.inputs.code(cell) | opened
+
     def _judged(self, result: Result, cell: Cell, now: Fingerprint) -> State:
-        then, code = result.record.fingerprint, self.inputs.code(cell)
+        then, code = result.record.fingerprint, self.code(result, cell)
         if result.format < 3:
             then = format2.restated(then, cell.method, self.inputs.own(cell))
         if any(each.code == code for each in result.accepted):

@@ -33,7 +33,7 @@ def accept(survey: Survey, cells: Iterable[Cell]) -> Accepted:
         if is_claimed(folder):
             outcome.refused[cell.id] = f"{cell}: a run is training it again"
         elif state.only_code:
-            folder.accept(state.result, survey.inputs.code(cell))
+            folder.accept(state.result, survey.code(state.result, cell))
             outcome.accepted.append(cell.id)
         else:
             outcome.refused[cell.id] = f"{cell}: {', '.join(state.changed)}"

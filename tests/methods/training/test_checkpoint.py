@@ -37,3 +37,13 @@ def test_a_truncated_checkpoint_falls_back_to_the_one_before(data, folder):
 def test_another_cells_checkpoint_is_passed_over(data, folder):
     steps(toy_cell("simplecil", data), folder)
     assert steps(toy_cell("simplecil", data, seed=1), folder) == [(1, 0), (2, 0), (3, 0)]
+
+
+def test_a_checkpoint_holds_only_while_the_files_that_its_method_read_do(data, folder, mine):
+    path = mine("def learn(self, task):\n    open(__file__ + '.txt').close(); super().learn(task)")
+    path.with_name("mine.py.txt").write_text("1")
+    cell = toy_cell(f"{path.with_name('mine.py')}:Mine", data, family="vit")
+    steps(cell, folder)
+    assert steps(cell, folder) == [(3, 0)]
+    path.with_name("mine.py.txt").write_text("2")
+    assert steps(cell, folder) == [(1, 0), (2, 0), (3, 0)]

@@ -9,6 +9,7 @@ import pytest
 import orch
 from tests.processes import finished
 
+READ = "sign = __import__('numpy').loadtxt(__file__[:-7] + 'assets/sign.txt').item()"
 SIGNED = """
 def score(self, images, options):
     %s
@@ -59,10 +60,50 @@ def test_an_edited_helper_is_noticed_and_run(
     assert last(path, results)[0] < 10
 
 
+@pytest.mark.parametrize(
+    ("above", "inside"), [(READ, ""), ("", READ)], ids=["on import", "as it runs"]
+)
+def test_an_edited_file_that_it_reads_is_noticed(above, inside, mine, run, results, tmp_path):
+    write(tmp_path, {"assets/sign.txt": "1"})
+    run(path := mine(SIGNED % inside, above))
+    assert len(orch.plan(path, results=results).done) == 1
+    write(tmp_path, {"assets/sign.txt": "-1"})
+    assert "(file assets/sign.txt changed)" in str(orch.plan(path, results=results))
+    assert "†" not in str(run(path))
+    assert last(path, results)[0] < 10
+    write(tmp_path, {"assets/sign.txt": "-1\n"})
+    assert orch.accept(path, results=results).accepted
+    assert run(path).trained == []
+
+
+def test_its_own_scratch_files_make_nothing_stale(mine, run):
+    body = """
+    def learn(self, task):
+        with open(__file__ + ".log", "a") as log:
+            print(task.index, file=log)
+        open(__file__ + ".log").close()
+        torch.save(torch.rand(1), __file__ + ".pt")
+        torch.load(__file__ + ".pt")
+        os.remove(__file__ + ".pt")
+        super().learn(task)
+    """
+    report = run(mine(body, "import os", "seed: [1, 2]"))
+    assert len(report.trained) == 2
+    assert "†" not in str(report)
+
+
 def test_a_neighbour_that_it_does_not_import_is_none_of_its_code(mine, run, results, tmp_path):
     run(path := mine())
     write(tmp_path, {"plots.py": "raise SystemExit"})
     assert len(orch.plan(path, results=results).done) == 1
+
+
+@pytest.mark.parametrize(("folder", "packages"), [("code", []), ("a/b", ["a", "a/b"])])
+def test_it_imports_from_the_root_of_its_project(folder, packages, mine, tmp_path):
+    text = mine(above="import utils.maths").read_text().replace("mine.py", f"../{folder}/mine.py")
+    files = {"specs/toy.yaml": text, f"{folder}/mine.py": (tmp_path / "mine.py").read_text()}
+    write(tmp_path, files | {"utils/maths.py": ""} | {f"{it}/__init__.py": "" for it in packages})
+    assert len(orch.plan(tmp_path / "specs/toy.yaml").to_do) == 1
 
 
 def test_a_project_can_move(mine, run, results, tmp_path):
