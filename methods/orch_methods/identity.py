@@ -19,7 +19,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from functools import cache
+from functools import cache, lru_cache
 from importlib.metadata import version
 from os.path import relpath
 from pathlib import Path
@@ -137,7 +137,7 @@ def changed_options(then: Mapping[str, Any], cell: Cell) -> dict[str, Any]:
 def behaviour_digest(name: str, package: Package = LOADED) -> str:
     """Of all of our code that a built-in method runs; or with TOOLKIT, that a user's can."""
     module = "orch_methods.toolkit" if name == TOOLKIT else BUILT_IN[name]
-    return package.digest(module, "orch_methods.cell", "orch_methods.training.protocol")
+    return _digest(package, module, "orch_methods.cell", "orch_methods.training.protocol")
 
 
 def _code_parts(method: str, own: OwnCode | None, package: Package) -> dict[str, str]:
@@ -149,12 +149,18 @@ def _code_parts(method: str, own: OwnCode | None, package: Package) -> dict[str,
     for base in (name for name in BUILT_IN if bases & {name, ANY}):
         parts[f"{base}'s code"] = behaviour_digest(base, package)
     if inner := sorted({n for file in files for n in file.imports if n.startswith("orch_methods")}):
-        parts["orch_methods"] = package.digest(*inner)  # no version vouches for what is not public
+        parts["orch_methods"] = _digest(package, *inner)  # no version vouches for what is private
     return parts
 
 
 def _code(*modules: str) -> str:
-    return LOADED.digest(*(f"orch_methods.{module}" for module in modules))
+    return _digest(LOADED, *(f"orch_methods.{module}" for module in modules))
+
+
+@lru_cache(maxsize=64)
+def _digest(package: Package, *modules: str) -> str:
+    """Remembered, because parsing the whole package takes most of a second."""
+    return remembered(digest(package.stamp, modules), lambda: package.digest(*modules))
 
 
 @cache

@@ -2,7 +2,7 @@
 
 import sys
 from contextlib import suppress
-from functools import cache
+from hashlib import sha256
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 
@@ -19,7 +19,7 @@ class Package:
         for path in FOLDER.rglob("[!.]*.py"):
             with suppress(FileNotFoundError):  # an editor is saving it
                 self.texts[str(path)] = path.read_bytes()
-        self.digest = cache(self._digest)
+        self.stamp = digest({file: sha256(text).hexdigest() for file, text in self.texts.items()})
 
     def serve(self) -> None:
         """From now on, import its modules from these texts. A later edit then never runs under
@@ -31,7 +31,7 @@ class Package:
             return None
         return spec_from(self.texts, name, str(FOLDER.parent / name.replace(".", "/")))
 
-    def _digest(self, *modules: str) -> str:
+    def digest(self, *modules: str) -> str:
         """Of these modules and of all that they import."""
         locate = {NAME: str(FOLDER)}.get
         roots = [file for module in modules for file in candidates(module, "", locate)]
