@@ -128,7 +128,7 @@ def as_a_new_root(script, *arguments):
     ("size", "command"),
     [
         ("1200k", 'run "$1" --results "$2" --in-process'),
-        ("100k", 'run "$1" --results "$1.results"'),
+        ("4k", 'run "$1" --results "$1.results"'),
         pytest.param("2100k", 'run "$1" --results "$1.results"', marks=slow),
     ],
     ids=["mlflow", "before ray", "under ray"],
