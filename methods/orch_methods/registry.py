@@ -128,7 +128,8 @@ def _from_package(point: EntryPoint) -> Own:
         raise InputError(f"the method {point.name} is in {top}, which is not installed", "method")
     stem = package.joinpath(*inner)
     main = stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")
-    return _loaded(OwnCode(str(main), (), ((top, str(package)),)), point.attr)
+    code = OwnCode(str(main), (), ((top, str(package)),), registered=point.module)
+    return _loaded(code, point.attr)
 
 
 def _loaded(code: OwnCode, name: str) -> Own:

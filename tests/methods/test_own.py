@@ -10,6 +10,7 @@ import pytest
 import orch
 from orch_methods.conformance import checks
 from orch_methods.conformance.toy import Toy
+from tests.processes import finished
 
 HOW_TO = (Path(__file__).parents[2] / "docs/own-method.md").read_text()
 PROBE, SPEC = (re.search(f"```{kind}\n(.*?)```", HOW_TO, re.S)[1] for kind in ("python", "yaml"))
@@ -106,14 +107,29 @@ def test_a_memory_over_its_budget_fails_the_cell(probe, spec, results):
     assert "the memory holds 20 images, and its budget is 19" in reason
 
 
-@pytest.mark.acceptance
-def test_an_entry_point_runs_on_the_workers(probe, spec, results, monkeypatch):
-    info = probe.with_name("probe-1.dist-info")
-    info.mkdir()
-    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: probe\nVersion: 1\n")
-    (info / "entry_points.txt").write_text("[orch.methods]\nMy-Probe = probe:Probe\n")
-    monkeypatch.setenv("PYTHONPATH", str(probe.parent), prepend=":")
-    command = [sys.executable, "-m", "orch", "run", spec("main: {method: my_probe}")]
-    done = subprocess.run([*command, "--results", results], capture_output=True, text=True)
+@pytest.mark.parametrize(
+    "where", [["--in-process"], pytest.param([], marks=pytest.mark.acceptance)], ids=["here", "ray"]
+)
+def test_registered_methods_run_and_are_watched(where, tmp_path, spec, results, monkeypatch):
+    installed = {
+        "probe.py": PROBE,
+        "lab/__init__.py": "import os\nos.environ['LAB'] = 'ready'",
+        "lab/probe.py": PROBE + "import os\nfrom .helper import NAME\nos.environ[NAME]",
+        "lab/helper.py": "NAME = 'LAB'",
+        "lab-1.dist-info/METADATA": "Metadata-Version: 2.1\nName: lab\nVersion: 1",
+        "lab-1.dist-info/entry_points.txt": (
+            "[orch.methods]\nMy-Module = probe:Probe\nMy-Package = lab.probe:Probe"
+        ),
+    }
+    site = tmp_path / "site-packages"
+    for name, text in installed.items():
+        (site / name).parent.mkdir(parents=True, exist_ok=True)
+        (site / name).write_text(text)
+    monkeypatch.setenv("PYTHONPATH", str(site), prepend=":")
+    words = spec("main: {method: [my_module, my_package]}"), "--results", results
+    done = finished("run", *words, *where)
     assert done.returncode == 0, done.stderr
-    assert len(list(results.glob("cells/*/accuracy.parquet"))) == 1
+    (site / "lab/helper.py").write_text("NAME = 'PATH'")
+    planned = finished("plan", *words).stdout
+    assert "1 done, 1 stale" in planned
+    assert "stale (lab/helper.py changed): my_package" in planned

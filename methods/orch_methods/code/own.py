@@ -5,7 +5,7 @@ import importlib
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec
@@ -16,7 +16,7 @@ from typing import Any
 
 from orch_methods.code.loader import spec_from
 from orch_methods.code.opened import PREFIX, Opened
-from orch_methods.code.syntax import closure, syntax
+from orch_methods.code.syntax import candidates, closure, syntax
 from orch_methods.files import state
 from orch_methods.hashing import digest
 
@@ -43,6 +43,8 @@ class OwnCode:
     files: tuple[tuple[str, bytes], ...] = ()
     edited: str = ""
     """Moves when a file that it has read changes, so that it is loaded, and reads that, anew."""
+    registered: str = ""
+    """The dotted name that a package gave it. The packages above it then run too."""
 
     def read(self) -> "OwnCode":
         """As it is on the disk now."""
@@ -54,11 +56,12 @@ class OwnCode:
                 stems[name] = _first_party(name, self.folders) or known
             return stems[name]
 
-        files = closure([self.main], _read, locate, _neighbours)
+        above = candidates(self.registered, self.main, locate)
+        files = closure([self.main, *above], _read, locate, _neighbours)
         found = sorted((name, stem) for name, stem in stems.items() if stem)
         read = (it for code in _importers if code.main == self.main for it in code.opened())
         edited = digest({str(path): state(path) for path, then in read if state(path) != then})
-        return OwnCode(self.main, self.folders, tuple(found), tuple(sorted(files.items())), edited)
+        return replace(self, stems=tuple(found), files=tuple(sorted(files.items())), edited=edited)
 
     def opened(self) -> Opened:
         return _importer(self).opened
@@ -78,7 +81,7 @@ class OwnCode:
         return found
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _arrive, (self.main, self.folders, self.stems, self.files, self.edited)
+        return _arrive, astuple(self)
 
 
 def _arrive(*fields: Any) -> OwnCode:
