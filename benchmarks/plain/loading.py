@@ -16,7 +16,8 @@ from orch_methods.cell import Cell
 from orch_methods.data.sources.dataset import Split, open_dataset
 from orch_methods.data.tasks import class_order
 
-LOADER_PROCESSES = 8  # beside a GPU; on a CPU they would only take the trainer's cores
+# On a CPU, processes would only take the trainer's cores. Forking starts them soonest.
+LOADERS: dict[str, dict[str, Any]] = {"cuda": {"num_workers": 8, "multiprocessing_context": "fork"}}
 
 
 def vit_transforms(size: int) -> tuple[Any, Any]:
@@ -38,8 +39,7 @@ class Tasks:
     ) -> Callable[[], Iterator[tuple[Tensor, Tensor]]]:
         pairs = zip(split.examples, self._arrival[split.labels].tolist(), strict=True)
         files = _Files([(each.read(), y) for each, y in pairs if y in classes], transform)
-        processes = LOADER_PROCESSES if self.device.type == "cuda" else 0
-        loader = DataLoader(files, batch_size, shuffle, num_workers=processes)
+        loader = DataLoader(files, batch_size, shuffle, **LOADERS.get(self.device.type, {}))
         return lambda: ((x.to(self.device), y.to(self.device)) for x, y in loader)
 
 

@@ -60,7 +60,7 @@ def ignores_the_batch(toy: Toy, folder: Path) -> None:
             for name, scores in expected.items():
                 scale = scores[scores.isfinite()].abs().max().item()
                 message = f"{name} scores differ in a batch of {len(positions)}"
-                close = torch.allclose(found[name], scores[positions], 0, ROUNDING * scale)
+                close = torch.allclose(found[name], scores[[*positions]], 0, ROUNDING * scale)
                 assert close, message
 
 

@@ -5,7 +5,6 @@ import mmap
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -21,8 +20,6 @@ FAULTS_NAMED = 20
 # No photograph is both this large and this well compressed. Pillow refuses any above 179M pixels.
 BOMB_PIXELS, BOMB_PIXELS_PER_BYTE = 50_000_000, 50
 MAPPED_BYTES, MAPPED_AT_LEAST = 2**28, 2**16  # touching a record maps its neighbours too
-
-T = TypeVar("T")
 
 
 class Pixels:
@@ -63,7 +60,7 @@ class Pixels:
         if self._records is None:
             self.split.check_unchanged()
 
-    def _each(self, function: Callable[[Example], T]) -> Iterator[T]:
+    def _each[T](self, function: Callable[[Example], T]) -> Iterator[T]:
         yield from each(function, self.split.examples)
         self.split.check_unchanged()  # before the cache keeps any of it
 
@@ -128,7 +125,7 @@ def _record(example: Example) -> np.ndarray:
     return np.concatenate([np.array(pixels.shape[:2], np.int32).view(np.uint8), pixels.ravel()])
 
 
-def each(function: Callable[[Example], T], examples: Sequence[Example]) -> Iterator[T]:
+def each[T](function: Callable[[Example], T], examples: Sequence[Example]) -> Iterator[T]:
     """In order, on threads. After a fault it yields no more, and looks for others to name."""
     faults: dict[str, None] = {}
     with ThreadPoolExecutor() as threads:

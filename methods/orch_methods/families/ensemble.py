@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from copy import deepcopy
 from functools import partial
-from typing import Annotated, Literal, TypeVar, cast
+from typing import Annotated, Literal, cast
 
 import torch
 import torch.nn.functional as F
@@ -65,9 +65,6 @@ class EnsembleOptions(ScratchOptions, ExemplarOptions):
         return stage._replace(epochs=epochs, weight_decay=self.finetune_weight_decay)
 
 
-OptionsT = TypeVar("OptionsT", bound=EnsembleOptions)
-
-
 class Expert(nn.Module):
     """A network, and Gaussians for `classes`: those of its own task and of all later ones."""
 
@@ -97,7 +94,7 @@ class Expert(nn.Module):
         return expert_scores(self.embed(images), self.means[variant, :known], self.factors[:known])
 
 
-class Ensemble(Learner[OptionsT]):
+class Ensemble[OptionsT: EnsembleOptions](Learner[OptionsT]):
     """SEED as it stands. ProCEED overrides `distillation` and `realigned`."""
 
     backbones = ("resnet",)

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -34,10 +34,7 @@ class FirstTaskOptions(ScratchOptions):
         return super().stage(task)._replace(momentum=self.momentum, weight_decay=self.weight_decay)
 
 
-OptionsT = TypeVar("OptionsT", bound=FirstTaskOptions)
-
-
-class FrozenAfterFirst(Learner[OptionsT]):
+class FrozenAfterFirst[OptionsT: FirstTaskOptions](Learner[OptionsT]):
     backbones = ("resnet",)
 
     def __init__(self, variants: Sequence[OptionsT], context: Context) -> None:

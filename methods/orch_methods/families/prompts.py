@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 import torch
 import torch.nn.functional as F
@@ -17,8 +17,6 @@ from orch_methods.training.learner import Context, Learner, Scores
 from orch_methods.training.loop import train
 from orch_methods.training.stage import AdamOptions, Stage
 from orch_methods.training.task import Task
-
-OptionsT = TypeVar("OptionsT", bound=AdamOptions)
 
 
 class KeyOptions(AdamOptions):
@@ -59,7 +57,7 @@ def uniform_parameter(*shape: int, generator: torch.Generator) -> nn.Parameter:
     return nn.Parameter(torch.empty(shape).uniform_(-1, 1, generator=generator))
 
 
-class Prompted(Learner[OptionsT]):
+class Prompted[OptionsT: AdamOptions](Learner[OptionsT]):
     """`tokens` are the input of block 0, and `query` is the unprompted ViT's class token."""
 
     readouts = ("linear",)

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -71,9 +71,6 @@ class WeightedOptions(PrototypeOptions):
     """The weight of the distance from the features of the network before the task."""
 
 
-OptionsT = TypeVar("OptionsT", bound=PrototypeOptions)
-
-
 def training_views(
     task: Task, stage: Stage, positions: np.ndarray, random: np.random.Generator
 ) -> Tensor:
@@ -82,7 +79,7 @@ def training_views(
     return task.images.plain(positions)
 
 
-class PrototypeReplay(Learner[OptionsT]):
+class PrototypeReplay[OptionsT: PrototypeOptions](Learner[OptionsT]):
     backbones = ("resnet",)
     readouts = ("linear",)
 

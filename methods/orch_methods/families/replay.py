@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import partial
-from typing import TypeVar
 
 import torch
 import torch.nn.functional as F
@@ -18,10 +17,8 @@ from orch_methods.training.frozen import Frozen, evaluating
 from orch_methods.training.learner import Context, Learner, Scores
 from orch_methods.training.task import Task
 
-OptionsT = TypeVar("OptionsT", bound=ReplayOptions)
 
-
-class Replay(Learner[OptionsT]):
+class Replay[OptionsT: ReplayOptions](Learner[OptionsT]):
     """`nme` is the nearest mean of a class's unit-length exemplar features."""
 
     readouts = ("linear", "nme")

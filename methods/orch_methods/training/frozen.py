@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from itertools import chain
-from typing import TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -16,10 +15,9 @@ from orch_methods.data.images import Images
 from orch_methods.data.transfer import to_device
 
 Network = Callable[[Tensor], Tensor]
-ModuleT = TypeVar("ModuleT", bound=nn.Module)
 
 
-def teacher(module: ModuleT) -> ModuleT:
+def teacher[ModuleT: nn.Module](module: ModuleT) -> ModuleT:
     """A copy that neither learns nor updates its statistics."""
     return deepcopy(module).requires_grad_(False).eval()
 

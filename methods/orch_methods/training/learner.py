@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
@@ -16,8 +16,6 @@ from orch_methods.training.memory import Memory
 from orch_methods.training.pretrained import Pretrained
 from orch_methods.training.randomness import Randomness
 from orch_methods.training.task import Task
-
-OptionsT = TypeVar("OptionsT", bound=Options)
 
 
 @dataclass(frozen=True)
@@ -53,7 +51,7 @@ class Scores:
     """For the theory metrics: the vectors that are classified, or a way to get a task's head's."""
 
 
-class Learner(nn.Module, ABC, Generic[OptionsT]):
+class Learner[OptionsT: Options](nn.Module, ABC):
     """A method. Its parameters and buffers are its whole state, and keep their shapes.
 
     It is built on the CPU and then moved to the device. A checkpoint leaves the backbone out,

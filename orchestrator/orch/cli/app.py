@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -36,7 +37,12 @@ app = typer.Typer(
 def _collect_garbage_less_often() -> None:
     # Walking torch's and MLflow's objects again and again takes a quarter of a short command.
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_the_last_collections)
+
+
+def _skip_the_last_collections() -> None:
+    if "triton" not in sys.modules:  # it would print a page about the objects that are left
+        gc.freeze()
 
 
 @app.command()

@@ -132,7 +132,7 @@ def crossed_p(differences: dict[Key, float]) -> float | None:
 
 def holm(p_values: Sequence[float]) -> list[float]:
     corrected, floor = [0.0] * len(p_values), 0.0
-    for smaller, index in enumerate(np.argsort(p_values, kind="stable")):
+    for smaller, index in enumerate(np.argsort(p_values, kind="stable").tolist()):
         corrected[index] = floor = max(floor, min(1.0, (len(p_values) - smaller) * p_values[index]))
     return corrected
 

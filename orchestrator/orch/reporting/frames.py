@@ -38,7 +38,7 @@ def accuracy_table(results: Results) -> pa.Table:
     return pa.table(columns, ACCURACY)
 
 
-def metrics_frame(results: Results) -> "pd.DataFrame":
+def metrics_frame(results: Results) -> pd.DataFrame:
     """A row for each readout of each cell."""
     import pandas as pd
 

@@ -21,7 +21,7 @@ class Wording:
     learners: dict[str, type[Learner[Any]]]
 
     @classmethod
-    def of(cls, spec: Spec, typeset: bool) -> "Wording":
+    def of(cls, spec: Spec, typeset: bool) -> Wording:
         """A benchmark has its title only while it is itself, and no profile's stand-in."""
         sources = {
             cell.dataset for cell, _ in spec.members if cell.dataset.name == cell.dataset.builtin

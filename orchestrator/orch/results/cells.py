@@ -60,7 +60,7 @@ class Result(BaseModel):
         return path if path.exists() else None
 
     @classmethod
-    def of(cls, cell: Cell, record: Record) -> "Result":
+    def of(cls, cell: Cell, record: Record) -> Result:
         return cls(
             cell=cell.id,
             name=str(cell),
@@ -169,5 +169,5 @@ def _read(path: Path) -> Result | None:
         return Result.model_validate(about | {"file": path})
     except PermissionError:
         raise
-    except (OSError, ValueError, KeyError):
+    except OSError, ValueError, KeyError:
         return None

@@ -58,14 +58,14 @@ class SweepFolder:
         self._ledger = self.path / "sweep.json"
 
     @classmethod
-    def all(cls, results: Path) -> list["SweepFolder"]:
+    def all(cls, results: Path) -> list[SweepFolder]:
         return [cls(results, p.parent.name) for p in sorted(results.glob("sweeps/*/sweep.json"))]
 
     def read(self) -> Ledger:
         """A damaged ledger counts as none; the trials' results are still found by their ids."""
         try:
             return Ledger.model_validate_json(self._ledger.read_bytes())
-        except (FileNotFoundError, ValidationError):
+        except FileNotFoundError, ValidationError:
             return Ledger()
 
     def write(self, ledger: Ledger) -> None:

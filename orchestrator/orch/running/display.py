@@ -25,7 +25,7 @@ class Display:
         self._left = ""
         self._live = Live(console=self._console, transient=True, get_renderable=self._render)
 
-    def __enter__(self) -> "Display":
+    def __enter__(self) -> Display:
         if self._console.is_interactive:
             self._live.start(refresh=True)
         return self

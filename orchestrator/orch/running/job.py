@@ -22,7 +22,7 @@ class Failure(NamedTuple):
     traceback: str
 
     @classmethod
-    def of(cls, error: BaseException) -> "Failure":
+    def of(cls, error: BaseException) -> Failure:
         reason = f"{type(error).__name__}: {error}".strip().partition("\n")[0]
         if isinstance(error, SystemExit):
             reason = f"the method called sys.exit({error.code!r})"

@@ -66,6 +66,6 @@ def _path() -> Path:
 def _load() -> tuple[str, Totals]:
     try:
         device, totals = json.loads(_path().read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return "", {}
     return device, totals

@@ -25,9 +25,6 @@ from orch_methods.registry import Methods
 
 MAX_IMAGE_SIZE = 2048
 
-T = TypeVar("T")
-ModelT = TypeVar("ModelT", bound=Model)
-
 
 def _listed(value: Any) -> list[Any]:
     if value == []:
@@ -70,6 +67,7 @@ def _params_for(name: str, info: ValidationInfo) -> str:
     return name if name == "all" else _method(name, info)
 
 
+T = TypeVar("T")
 Axis = Annotated[list[T], BeforeValidator(_listed)]
 Section = Annotated[T, BeforeValidator(_blank_is_empty)]
 Axes = Annotated[list[str], BeforeValidator(lambda value: value and _listed(value))]
@@ -163,7 +161,7 @@ class SpecFile(Profile):
         return {key: value for key, value in data.items() if not str(key).startswith("x-")}
 
 
-def validated(
+def validated[ModelT: Model](
     model: type[ModelT], data: Any, document: Document, locate: Callable[[Location], Location]
 ) -> ModelT:
     """`data` as a `model`. `locate` turns a place in the model into one in the document."""

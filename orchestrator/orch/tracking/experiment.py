@@ -17,7 +17,7 @@ TAGS = {"mlflow.experimentKind": "custom_model_development"}  # the UI opens on 
 
 
 class Experiment:
-    def __init__(self, client: "MlflowClient", name: str, artifacts: str | None = None) -> None:
+    def __init__(self, client: MlflowClient, name: str, artifacts: str | None = None) -> None:
         self.client = client
         if (found := client.get_experiment_by_name(name)) is None:
             self.id: str = client.create_experiment(name, artifacts, TAGS)
@@ -26,7 +26,7 @@ class Experiment:
         if found.lifecycle_stage == "deleted":
             client.restore_experiment(self.id)
 
-    def runs(self, tag: str, condition: str = "") -> "dict[str, list[Run]]":
+    def runs(self, tag: str, condition: str = "") -> dict[str, list[Run]]:
         """The live runs that meet `condition`, by their value of `tag`; without it, under ""."""
         runs = defaultdict(list)
         token = None
@@ -37,7 +37,7 @@ class Experiment:
             if not (token := page.token):
                 return runs
 
-    def keep_one(self, runs: "list[Run]", tags: dict[str, str], contents: Contents) -> str:
+    def keep_one(self, runs: list[Run], tags: dict[str, str], contents: Contents) -> str:
         """The id of a run with these `tags` that shows these `contents`; if need be, a new one.
 
         The rest of `runs`, which are out of date, altered or cut short, go to MLflow's bin.
@@ -50,7 +50,7 @@ class Experiment:
         added = {k: v for run in same for k, v in run.data.tags.items() if k != "mlflow.runName"}
         return self._create(contents, added | contents.tags | tags | {CURVES: _curves(contents)})
 
-    def delete(self, runs: "list[Run]") -> None:
+    def delete(self, runs: list[Run]) -> None:
         for run in runs:
             self.client.delete_run(run.info.run_id)
 
@@ -72,11 +72,11 @@ class Experiment:
         return str(run.info.run_id)
 
 
-def is_whole(run: "Run", tags: dict[str, str]) -> bool:
+def is_whole(run: Run, tags: dict[str, str]) -> bool:
     return run.info.status == "FINISHED" and tags.items() <= run.data.tags.items()
 
 
-def _shows(run: "Run", contents: Contents) -> bool:
+def _shows(run: Run, contents: Contents) -> bool:
     tags, found = run.data.tags, run.data.metrics
     return (
         contents.tags.items() <= tags.items()

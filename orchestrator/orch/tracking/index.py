@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
@@ -22,7 +22,6 @@ from orch_methods.hashing import digest
 if TYPE_CHECKING:
     from mlflow.entities import Run
 
-T = TypeVar("T")
 Metrics = dict[str, dict[str, float]]  # by cell id
 
 
@@ -66,7 +65,7 @@ class Index:
 
         return self._use(add_all)
 
-    def _use(self, action: Callable[[Experiment], T]) -> T:
+    def _use[T](self, action: Callable[[Experiment], T]) -> T:
         with self._lock:
             if self._server:
                 try:
@@ -91,7 +90,7 @@ class Index:
         return Uses(self._results).data_by_result
 
     def _keep_cell(
-        self, experiment: Experiment, runs: "list[Run]", result: Result, contents: Contents
+        self, experiment: Experiment, runs: list[Run], result: Result, contents: Contents
     ) -> str:
         """A run stays beside this one while another spec uses it, for other images."""
         key, data = result.key, _data(result)

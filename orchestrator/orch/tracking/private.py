@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 
-def reconnect_without_flushes(client: "MlflowClient") -> None:
+def reconnect_without_flushes(client: MlflowClient) -> None:
     """The journal still covers a kill. After a power cut, a damaged file is made again."""
     from sqlalchemy import event
 

@@ -24,7 +24,7 @@ class Beside:
     """By row, column, metric and paper."""
 
     @classmethod
-    def of(cls, layout: Layout, found: Estimates, results: Results) -> "Beside | None":
+    def of(cls, layout: Layout, found: Estimates, results: Results) -> Beside | None:
         candidates = [
             ((row, column, metric, claim.paper.paper), claim)
             for (row, column), points in layout.entries.items()

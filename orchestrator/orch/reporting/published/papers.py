@@ -38,7 +38,7 @@ class Protocol(Scenario):
     params: dict[str, Any] = {}
     differences: list[str] = []
 
-    def refined_by(self, part: "Protocol") -> "Protocol":
+    def refined_by(self, part: Protocol) -> Protocol:
         given = part.model_fields_set & Protocol.model_fields.keys()
         joined = {
             "params": self.params | part.params,

@@ -112,7 +112,7 @@ def _row(row: Row, width: int) -> str:
     if len(labels) < width:
         labels = [rf"\multicolumn{{{width}}}{{l}}{{{labels[0]}}}"]
     numbers = (re.sub(r"^[-+](?=\d)", r"$\g<0>$", escape(field.text)) for field in row.values)
-    return _line([*labels, *map(_field, row.values, numbers)])
+    return _line([*labels, *map(_field, row.values, numbers, strict=True)])
 
 
 def _field(field: Field, text: str) -> str:

@@ -4,7 +4,7 @@ import gc
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from orch.running.ray.attempts import Attempts
 from orch.running.ray.cluster import watch_room
@@ -13,12 +13,11 @@ from orch.running.ray.requests import Request, machines
 POLL_SECONDS = 0.2
 PATIENCE_SECONDS = 600  # for a lost node to come back, when no other can take a job
 
-Job = TypeVar("Job")
 Tell = Callable[[Any], None]
 
 
 @dataclass
-class _Call(Generic[Job]):
+class _Call[Job]:
     job: Job
     request: Request
     attempts: Attempts = field(default_factory=Attempts)
@@ -26,7 +25,7 @@ class _Call(Generic[Job]):
 
 
 @dataclass
-class Dispatcher(Generic[Job]):
+class Dispatcher[Job]:
     """Calls `function(job, tell)` as one Ray task for each job.
 
     What it passes to `tell` reaches `on_message`, which says how far the job has come. What it
@@ -128,7 +127,7 @@ class _Inbox:
         return messages
 
 
-def _call(function: Callable[[Job, Tell], Any], job: Job, number: int, inbox: Any) -> Any:
+def _call[Job](function: Callable[[Job, Tell], Any], job: Job, number: int, inbox: Any) -> Any:
     # Waiting keeps a job's messages ahead of its return value. With `ray.get`, the task would give
     # up its CPU meanwhile, and Ray would start one task too many.
     value = function(job, lambda message: inbox.put.remote(number, message).future().result())

@@ -14,11 +14,11 @@ class Request(NamedTuple):
     """In bytes."""
 
     @classmethod
-    def of(cls, asked: Resources, usual: "Request") -> "Request":
+    def of(cls, asked: Resources, usual: Request) -> Request:
         gpus = usual.gpus if asked.gpus is None else asked.gpus
         return cls(asked.cpus or usual.cpus, gpus, (asked.memory_gb or 0) * 1e9)
 
-    def times_in(self, machine: "Request") -> int:
+    def times_in(self, machine: Request) -> int:
         room = (have / need for have, need in zip(machine, self, strict=True) if need)
         return math.floor(min(room) + 1e-9)
 

@@ -45,7 +45,7 @@ class SweepReport:
         rows += [[str(t.number), *map(str, t.options.values()), t.outcome] for t in self.trials]
         rows = rows[: LISTED + 1]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        lines = ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows]
         if self.trials[LISTED:]:
             lines.append(f"and {len(self.trials) - LISTED:,} more, in sweep.json")
         return "\n".join(lines)

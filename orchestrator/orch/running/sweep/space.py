@@ -92,7 +92,7 @@ class Space:
     """Listed options that leave training alone: each draw is scored with all of their values."""
 
     @classmethod
-    def of(cls, options: dict[str, Values], model: type[Options], document: Document) -> "Space":
+    def of(cls, options: dict[str, Values], model: type[Options], document: Document) -> Space:
         space = cls({}, {})
         for name, given in options.items():
             if len(given.values) > 1:
