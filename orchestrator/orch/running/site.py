@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import joblib
 import psutil
 
+from orch.running.gpus import refuse_unusable_gpus
 from orch.running.plan import Plan, counted
 from orch.running.preflight import prepare
 from orch.running.ray.cluster import cluster_ray, private_ray
@@ -71,6 +72,8 @@ def open_site(
             yield Site(ray, usual, where.workers)
         return
 
+    if share:
+        refuse_unusable_gpus()
     slots = choose_slots(trainings, 1 if where.in_process else where.workers, share)
     usual = Request(slots.threads, min(slots.gpus, 1))
     cores = max(joblib.cpu_count(), slots.workers)

@@ -1,13 +1,17 @@
 """What a Ray task does."""
 
 import gc
+import os
+import re
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import safetensors.torch
 import torch
 
+from orch.running.gpus import refuse_spoiled_process
 from orch.running.job import Failure, Job, Trained
 from orch.running.ray.attempts import Stop, is_shutdown
 from orch_methods.cache import cache_folder
@@ -24,8 +28,10 @@ Tell = Callable[[News], object]
 
 def work(job: Job, tell: Tell) -> Trained | Failure:
     """`tell` ends it early by raising Stop, once the driver has stored what it wants."""
+    refuse_spoiled_process()
     tell(None)
-    torch.set_num_threads(job.request.cpus)
+    limit = re.match(r"[1-9]\d*", os.environ.get("OMP_NUM_THREADS", ""))
+    torch.set_num_threads(min(job.request.cpus, int(limit[0])) if limit else job.request.cpus)
     checkpoints = job.folders[0].checkpoints
     local = cache_folder() / "checkpoints" / job.cells[0].id  # if this node lacks that folder
     try:
@@ -41,7 +47,8 @@ def work(job: Job, tell: Tell) -> Trained | Failure:
         return Failure.of(error)
     finally:
         gc.collect()  # a learner refers to itself, and the next one needs its memory
-        torch.cuda.empty_cache()  # as may a cell that shares the GPU
+        with suppress(RuntimeError):  # which would hide the CUDA error that the cell failed of
+            torch.cuda.empty_cache()  # a cell that shares the GPU may need it too
 
 
 def _train(job: Job, tell: Tell, checkpoints: Path) -> Trained:

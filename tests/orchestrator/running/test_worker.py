@@ -1,3 +1,6 @@
+import pytest
+import torch
+
 from orch.running.job import Job
 from orch.running.ray.requests import Request
 from orch.running.worker import work
@@ -20,3 +23,12 @@ def test_a_node_without_the_results_folder_keeps_its_own_checkpoints(data, cold_
     assert (seen[1].task, seen[1].epoch) == (2, 2)
     assert not elsewhere.exists()
     assert not list(cold_cache.glob("checkpoints/*"))
+
+
+@pytest.mark.parametrize(("limit", "threads"), [("", 2), ("1", 1), ("1,4", 1), ("8", 2)])
+def test_a_cell_keeps_to_the_users_limit_on_threads(limit, threads, data, results, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", limit)
+    before = torch.get_num_threads()
+    trained = work(Job((toy_cell("simplecil", data),), Request(2), results), lambda news: None)
+    torch.set_num_threads(before)
+    assert trained.records[0].threads == threads

@@ -9,6 +9,10 @@ class Stop(BaseException):
     """The driver wants no more. It is not an Exception, which would count as a failure."""
 
 
+class Spoiled(OSError):
+    """An earlier job has left this process unfit for another."""
+
+
 def is_shutdown(error: BaseException) -> bool:
     """Whether Ray is ending this process, as on SIGTERM. The job is then tried elsewhere."""
     return hasattr(error, "ray_terminate_msg")

@@ -52,6 +52,7 @@ def cluster_ray(address: str) -> Iterator[Any]:
 def own_processes() -> Iterator[str]:
     """A folder for the Ray processes that start meanwhile. None contacts an outside address."""
     require_room(parent := os.environ.get("RAY_TMPDIR", "/tmp"), "RAY_TMPDIR")
+    os.environ.setdefault("RAY_worker_niceness", str(os.nice(0)))  # Ray's own is 15
     with (
         _no_lookups(),
         swept_folder(parent) as folder,

@@ -1,12 +1,13 @@
 """Calls spread over Ray, and tried again when their process or node is lost."""
 
 import gc
+import os
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from orch.running.ray.attempts import Attempts
+from orch.running.ray.attempts import Attempts, Spoiled
 from orch.running.ray.cluster import watch_room
 from orch.running.ray.requests import Request, machines
 
@@ -88,7 +89,9 @@ class Dispatcher[Job]:
         watch_room()
         ready, _ = self.ray.wait(list(self._running), timeout=POLL_SECONDS)
         for number, message in self.ray.get(self._inbox.drain.remote()):
-            if call := self._calls.get(number):
+            if (call := self._calls.get(number)) and message is Spoiled:
+                call.attempts.crashes -= 1  # the one to come is no fault of this job's
+            elif call:
                 call.attempts.reach(self.on_message(call.job, message))
         for reference in ready:
             self._end(reference)
@@ -128,9 +131,16 @@ class _Inbox:
 
 
 def _call[Job](function: Callable[[Job, Tell], Any], job: Job, number: int, inbox: Any) -> Any:
-    # Waiting keeps a job's messages ahead of its return value. With `ray.get`, the task would give
-    # up its CPU meanwhile, and Ray would start one task too many.
-    value = function(job, lambda message: inbox.put.remote(number, message).future().result())
+    def tell(message: Any) -> None:
+        # Waiting keeps a job's messages ahead of its return value. With `ray.get`, the task would
+        # give up its CPU meanwhile, and Ray would start one task too many.
+        inbox.put.remote(number, message).future().result()
+
+    try:
+        value = function(job, tell)
+    except Spoiled:
+        tell(Spoiled)
+        os._exit(1)
     gc.collect()
     gc.freeze()  # what is left is libraries; later collections need not walk them again
     return value

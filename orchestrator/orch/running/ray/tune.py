@@ -14,7 +14,7 @@ from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from orch.running.ray.attempts import Stop, is_shutdown
+from orch.running.ray.attempts import Spoiled, Stop, is_shutdown
 from orch.running.ray.cluster import watch_room
 from orch.running.ray.requests import Request
 
@@ -53,6 +53,8 @@ def run_on_tune(
             function(config["draw"], _tell)
         except Stop:
             sys.exit(0)
+        except Spoiled:
+            os._exit(1)  # the draw starts again in a new process
 
     bundle = {"cpu": request.cpus, "gpu": request.gpus, "memory": request.memory}
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as storage, _quietly():

@@ -83,6 +83,11 @@ def test_ray_stays_on_loopback_within_its_slots_and_leaves_nothing_behind():
     assert not [process for process in alive if process.status() != psutil.STATUS_ZOMBIE]
 
 
+def test_workers_keep_the_users_priority(monkeypatch):
+    monkeypatch.delenv("RAY_worker_niceness", raising=False)
+    assert mapped(lambda job, tell: os.nice(0), ["job"], Slots(1, 1, 0)) == {"job": os.nice(0)}
+
+
 def test_a_dying_worker_is_retried_and_then_fails_alone(tmp_path):
     def die(job, tell):
         attempt = len(list(tmp_path.glob(f"{job}*"))) + 1
