@@ -11,6 +11,7 @@ import pytest
 from orch import sweep
 from tests import processes
 from tests.orchestrator.running.sweep.test_search import ASHA, runs_in, standings
+from tests.orchestrator.running.test_gpus import SPOILER
 
 # It notes each task that it learns. A file can make its third training hang, or die, once.
 METHOD = """
@@ -67,3 +68,13 @@ def test_a_killed_sweep_ends_as_an_unbroken_one_and_trains_nothing_twice(
     assert len(runs_in(results)) == 1 + 8
     assert f"{tmp_path}/mortal.py:Mortal" in resumed.spec.read_text()
     assert psutil.wait_procs(family, 90)[1] == []
+
+
+@pytest.mark.acceptance
+def test_a_lasting_cuda_error_fails_its_own_trial_alone(sweep_file, results, tmp_path):
+    (tmp_path / "spoiler.py").write_text(SPOILER.replace('"simplecil"', '"god"'))
+    path = sweep_file("lr: [0.05, 0.1]", method="spoiler.py:Spoiler")
+    report = sweep(path, results=results, workers=1)
+    (reason,) = report.failed.values()
+    assert "device-side assert" in reason
+    assert len(report.trained) == 1
