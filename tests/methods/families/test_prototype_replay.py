@@ -46,6 +46,12 @@ def test_the_default_schedules(method, dataset, first, later):
     assert summary(method, 1, dataset) == ("adam", *later)
 
 
+def test_pass_leaves_its_logits_undivided_on_imagenet_subset_alone():
+    model = learner_class("pass").Options
+    recipes = (model.recipe("resnet", name) for name in ("imagenet-subset", "cifar100"))
+    assert [model(**recipe).temperature for recipe in recipes] == [1, 0.1]
+
+
 def test_the_first_tasks_settings_leave_later_tasks_alone():
     given = {"first_epochs": 20, "first_lr": 0.5}
     assert summary("efc", 0, **given) == ("adam", 64, 20, 0.5, [9, 18])
