@@ -1,9 +1,7 @@
 """`python -m benchmarks [cpu|gpu|orchestration]`. It prints Markdown. Run it on an idle machine."""
 
-import sys
 from argparse import ArgumentParser
 from collections.abc import Iterator
-from itertools import chain
 from pathlib import Path
 
 import torch
@@ -13,8 +11,8 @@ from orch_methods.data.sources.source import Source
 
 parser = ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("part", nargs="?", choices=["cpu", "gpu", "orchestration"], help="default: all")
-parser.add_argument("--data", type=Path, help="100 classes of images; default: generated ones")
-parser.add_argument("--epochs", type=int, help="default: 40 on a CPU, 20 on a GPU")
+parser.add_argument("--data", type=Path, help="for cpu: 100 classes; default: generated images")
+parser.add_argument("--epochs", type=int, help="default: 40 on a CPU, 5 on a GPU")
 parser.add_argument("--cells", type=int, nargs="*", default=[500, 5000], help="tiny cells to run")
 parser.add_argument("--images", type=int, default=100_000, help="for the memory row")
 
@@ -33,13 +31,8 @@ def lines() -> Iterator[str]:
             yield "GPU: not measured, as there is none."
             return
         yield f"{torch.cuda.get_device_name()}, torch {torch.__version__}"
-        cuda = torch.device("cuda")
-        timings = gpu.rows(data, given.epochs or 20, cuda)
-        yield from gpu.in_time(chain(gpu.conformance(cuda), timings))
+        yield from gpu.rows(given.epochs or 5, torch.device("cuda"), gpu.Work())
 
 
-failed = False
 for line in lines():
     print(line, flush=True)
-    failed |= line.lstrip().startswith("FAIL")
-sys.exit(failed)

@@ -1,106 +1,89 @@
-"""The CUDA checks, then ViT-B/16 and ResNet-32. It needs neither Ray, MLflow nor a network."""
+"""ViT-B/16 and ResNet-32 on tasks of the papers' size. It needs no Ray, MLflow or network."""
 
 import os
-import signal
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 from unittest.mock import patch
 
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
+from benchmarks import generated
 from benchmarks.outcome import Outcome
 from benchmarks.plain.god import plain_god
 from benchmarks.plain.resnet import plain_finetune
 from benchmarks.sides import HEADER, cell, lasting, ours, plain, row, side_by_side, warm_up
-from orch_methods.backbones.weights import weights_digest
-from orch_methods.conformance.checks import learns
-from orch_methods.conformance.toy import Toy
+from orch_methods.cell import Cell
 from orch_methods.data.sources.source import Source
-from orch_methods.registry import BUILT_IN, learner_class
+from orch_methods.training.protocol import run_cells
 
-PRETRAINED, UNTRAINED = (
-    "vit_base_patch16_224.augreg_in21k_ft_in1k",
-    "vit_base_patch16_224.untrained",
-)
-SECONDS = 7 * 60 + 40  # with the imports, 8 minutes
-BF16_POINTS = 3  # of average accuracy, on so few test images
+TASKS = 3
 
 
-class _OutOfTime(BaseException):
-    """Not an Exception, which would count as a method's own failure."""
+class Work(NamedTuple):
+    vit: tuple[str, int] = "vit_base_patch16_224.untrained", 224
+    large: generated.Shape = generated.IMAGENET_R
+    small: generated.Shape = generated.CIFAR_100
+    sharing: int = 4
 
 
-def in_time(lines: Iterator[str], seconds: float = SECONDS) -> Iterator[str]:
-    def stop(*_: object) -> None:
-        raise _OutOfTime
-
-    before = signal.signal(signal.SIGALRM, stop)
-    signal.setitimer(signal.ITIMER_REAL, seconds)
-    try:
-        yield from lines
-    except _OutOfTime:
-        yield f"FAIL: stopped after {seconds:g} s; the rest is not measured. Try fewer --epochs."
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, before)
-
-
-def conformance(device: torch.device) -> Iterator[str]:
-    for method in BUILT_IN:
-        for family in learner_class(method).backbones:
-            for precision in ("float32", "bfloat16"):
-                with tempfile.TemporaryDirectory() as folder:
-                    try:
-                        toy = Toy(method, family, Path(folder))
-                        learns(toy, Path(folder), device, precision=precision)
-                    except Exception as error:
-                        yield f"FAIL {method}, {family}, {precision}: {error!r}"
-    yield f"Checked that {len(BUILT_IN)} methods learn on {device}, in float32 and bfloat16.\n"
-
-
-def rows(
-    source: Source,
-    epochs: int,
-    device: torch.device,
-    network: tuple[str, int] | None = None,
-    sharing: int = 4,
-) -> Iterator[str]:
-    network = network or (PRETRAINED if weights_digest(PRETRAINED) else UNTRAINED, 224)
-    warm_up(network, device)
-    data = source.model_copy(update={"classes": 60, "train_per_class": 16, "test_per_class": 4})
-    god = replace(cell("god", data, network, 10, epochs=epochs), precision="bfloat16")
-    theirs, own = plain(plain_god, [god], device), ours([god], device)
-    exact = ours([replace(god, precision="float32")], device)
+def rows(epochs: int, device: torch.device, work: Work) -> Iterator[str]:
+    warm_up(work.vit, device)
     yield HEADER
-    yield row(f"GOD, T=10, {network[0]}, bfloat16", theirs, own)
-    yield row("The same in float32", theirs, exact)
-    scratch = [cell("finetune", data, ("resnet32", 32), 3, epochs=epochs)]
-    alone = plain(plain_finetune, scratch, device)
-    yield row("Finetune, ResNet-32", alone, ours(scratch, device))
-    together = side_by_side(scratch[0], device, sharing)
-    yield row(f"{sharing} such cells, ours sharing the device", alone, together, times=sharing)
+    with tempfile.TemporaryDirectory() as folder:
+        data = generated.write(Path(folder, "small"), 10 * TASKS, work.small)
+        scratch = cell("finetune", Source(name="small", path=data), ("resnet32", 32), TASKS)
+        yield from _resnet(lasting(scratch, 2 * epochs), device, work.sharing)
+        data = generated.write(Path(folder, "large"), 20 * TASKS, work.large)
+        god = cell("god", Source(name="large", path=data), work.vit, TASKS, epochs=epochs)
+        yield from _god(god, device, 20 * work.large.train)
 
-    verdict = "FAIL" if abs(own.average - exact.average) > BF16_POINTS else "ok"
-    yield f"\n{verdict}: bfloat16 gives {own.average:.1f}, and float32 {exact.average:.1f}."
-    # An epoch's operations are the difference between runs of two epochs and of one.
-    one, two = (_operations(partial(ours, [lasting(god, n)], device)) for n in (1, 2))
-    rate, peak = (one + (two - one) * (epochs - 1)) / own.seconds["whole"], _matrix_rate(device)
-    yield f"GOD ran at {rate / 1e12:.1f} TFLOP/s, {rate / peak:.0%} of the bfloat16 matrix rate."
+
+def _resnet(one: Cell, device: torch.device, sharing: int) -> Iterator[str]:
+    theirs, own = plain(plain_finetune, [one], device), ours([one], device)
+    yield row("Finetune, ResNet-32", theirs, own)
+    yield row("An epoch of it", theirs, own, "epoch")
+    together = side_by_side(one, device, sharing)
+    yield row(f"An epoch of {sharing} cells that share the GPU", theirs, together, "epoch", sharing)
+    yield from _switched(one, device, theirs, ORCH_REPLAY="1")
+
+
+def _switched(one: Cell, device: torch.device, theirs: Outcome, **switches: str) -> Iterator[str]:
+    with patch.dict(os.environ, switches):
+        own = ours([one], device)
+    yield row(f"The cell with {' and '.join(switches)}", theirs, own)
+    yield row("An epoch of it", theirs, own, "epoch")
+
+
+def _god(one: Cell, device: torch.device, images: int) -> Iterator[str]:
+    theirs, own = plain(plain_god, [one], device), ours([one], device)
+    yield row("GOD", theirs, own)
+    yield row("An epoch of it", theirs, own, "epoch")
+    yield row("Its evaluation", theirs, own, "score")
+    exact = ours([replace(lasting(one, 2), precision="float32")], device)
+    yield row("An epoch in float32", theirs, exact, "epoch")
+    yield from _switched(one, device, theirs, ORCH_REPLAY="1")
     if device.type == "cuda":
-        with patch.dict(os.environ, ORCH_COMPILE="inductor"):
-            yield row(
-                "GOD with ORCH_COMPILE=inductor, compiling included", theirs, ours([god], device)
-            )
+        yield from _switched(one, device, theirs, ORCH_REPLAY="1", ORCH_COMPILE="inductor")
+    rate = images * _operations(one, device) / own.of("epoch")
+    share = rate / _matrix_rate(device)
+    yield f"\nGOD's epoch: {rate / 1e12:.0f} TFLOP/s, {share:.0%} of the bfloat16 matrix rate."
 
 
-def _operations(work: Callable[[], object]) -> int:
-    with FlopCounterMode(display=False) as counter:
-        work()
-    return int(counter.get_total_flops())
+def _operations(one: Cell, device: torch.device) -> float:
+    """For one image in an epoch after the first task. A replayed step could not be counted."""
+    few = one.dataset.model_copy(update={"classes": 2 * TASKS, "train_per_class": 1})
+    counted: dict[tuple[int, int | None], int] = {}
+    with patch.dict(os.environ, ORCH_REPLAY=""), FlopCounterMode(display=False) as counter:
+        run_cells(
+            [replace(lasting(one, 3), dataset=few)],
+            device,
+            lambda at: counted.update({(at.task, at.epoch): counter.get_total_flops()}),
+        )
+    return (counted[TASKS, 2] - counted[TASKS, 1]) / 2
 
 
 def _matrix_rate(device: torch.device) -> float:
@@ -110,4 +93,4 @@ def _matrix_rate(device: torch.device) -> float:
         with clock.timing(part):
             for _ in range(repeats):
                 torch.mm(matrix, matrix)
-    return 2 * side**3 * repeats / clock.seconds["whole"]
+    return 2 * side**3 * repeats / clock.of("whole")

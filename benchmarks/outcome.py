@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from statistics import fmean
+from statistics import fmean, median
 
 import torch
 
@@ -13,6 +13,8 @@ import torch
 class Outcome:
     seconds: dict[str, float] = field(default_factory=dict)
     """For the `whole` work, and for the part of it that is `score`."""
+    epochs: list[float] = field(default_factory=list)
+    """The seconds of each."""
     accuracies: list[float] = field(default_factory=list)
     """Pooled, after each task."""
 
@@ -20,10 +22,17 @@ class Outcome:
     def average(self) -> float:
         return fmean(self.accuracies)
 
+    def of(self, part: str) -> float:
+        return median(self.epochs) if part == "epoch" else self.seconds[part]
+
     @contextmanager
     def timing(self, part: str) -> Iterator[None]:
         start = time.perf_counter()
         yield
         if torch.cuda.is_initialized():
             torch.cuda.synchronize()
-        self.seconds[part] = self.seconds.get(part, 0) + time.perf_counter() - start
+        seconds = time.perf_counter() - start
+        if part == "epoch":
+            self.epochs.append(seconds)
+        else:
+            self.seconds[part] = self.seconds.get(part, 0) + seconds

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -17,6 +18,7 @@ from orch_methods.backbones.weights import family
 from orch_methods.cell import Cell
 from orch_methods.data.sources.source import Source
 from orch_methods.data.tasks import Scenario
+from orch_methods.progress import Progress
 from orch_methods.registry import learner_class
 from orch_methods.training.protocol import run_cells
 
@@ -48,14 +50,21 @@ def cell(
 
 def ours(cells: Sequence[Cell], device: torch.device) -> Outcome:
     """From empty caches."""
-    outcome = Outcome({"score": 0})
+    outcome, last = Outcome({"score": 0}), 0.0
+
+    def on_progress(progress: Progress) -> None:
+        nonlocal last
+        if (progress.epoch or 0) > 1:  # the first follows other work
+            outcome.epochs.append(time.perf_counter() - last)
+        last = time.perf_counter()
+
     with (
         tempfile.TemporaryDirectory() as cache,
         patch.dict(os.environ, ORCH_CACHE=cache),
         outcome.timing("whole"),
     ):
         for _, training in groupby(cells, lambda each: each.training_id):
-            for record in run_cells(list(training), device):
+            for record in run_cells(list(training), device, on_progress):
                 outcome.seconds["score"] += record.seconds["score"]
                 headline = (e for e in record.matrix if e.readout == record.matrix[0].readout)
                 for _, entries in groupby(headline, lambda entry: entry.after_task):
@@ -74,7 +83,7 @@ def side_by_side(one: Cell, device: torch.device, workers: int) -> Outcome:
         ready.wait()
         with outcome.timing("whole"):
             found = pool.starmap(ours, [([one], device)] * workers, chunksize=1)
-    outcome.accuracies = found[0].accuracies
+    outcome.accuracies, outcome.epochs = found[0].accuracies, found[0].epochs
     return outcome
 
 
@@ -97,15 +106,16 @@ def plain(
             one = trainer(each, device)
             outcome.seconds["score"] += one.seconds.get("score", 0)
             outcome.accuracies += one.accuracies
+            outcome.epochs += one.epochs
     return outcome
 
 
 def row(work: str, theirs: Outcome, own: Outcome, part: str = "whole", times: int = 1) -> str:
     """`times` stands for plain runs that would each repeat the measured one's work exactly."""
-    slow, quick = times * theirs.seconds[part], own.seconds[part]
-    seconds = f"{times} x {theirs.seconds[part]:.1f}" if times > 1 else f"{slow:.1f}"
+    slow, quick = theirs.of(part), own.of(part)
+    seconds = f"{times} x {slow:.3g}" if times > 1 else f"{slow:.3g}"
     accuracy = f"{theirs.average:.1f}, {own.average:.1f}"
-    return f"| {work} | {seconds} | {quick:.1f} | {slow / quick:.1f}x | {accuracy} |"
+    return f"| {work} | {seconds} | {quick:.3g} | {times * slow / quick:.1f}x | {accuracy} |"
 
 
 def warm_up(network: tuple[str, int], device: torch.device) -> None:

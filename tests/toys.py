@@ -2,12 +2,15 @@
 
 import io
 
+import torch
+
 from orch_methods.conformance.toy import BACKBONES, CPU, Toy, write_patterns
 from orch_methods.data.sources.patterns import pattern as toy_image
 from orch_methods.registry import learner_class
 
 __all__ = ["CPU", "toy_image"]
 
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 TOY_VIT = BACKBONES["vit"][0]  # timm's smallest ViT: 6 blocks, 64 wide
 
 

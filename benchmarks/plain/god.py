@@ -78,13 +78,19 @@ def plain_god(cell: Cell, device: torch.device) -> Outcome:
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(sgd, options.epochs)
         batches = tasks.loader(tasks.dataset.train, classes, augment, options.batch_size, True)
         for _ in range(options.epochs):
-            for images, labels in batches():
-                features, labels = net.features(net.trunk(images), latest), labels - classes.start
-                loss = F.cross_entropy(net.scores(features, [head]) / options.temperature, labels)
-                loss = loss + arcface_loss(cosines(features, arc), labels, options.margin, 30)
-                sgd.zero_grad()
-                torch.autograd.backward(loss)
-                sgd.step()
+            with outcome.timing("epoch"):
+                for images, labels in batches():
+                    features, labels = (
+                        net.features(net.trunk(images), latest),
+                        labels - classes.start,
+                    )
+                    loss = F.cross_entropy(
+                        net.scores(features, [head]) / options.temperature, labels
+                    )
+                    loss = loss + arcface_loss(cosines(features, arc), labels, options.margin, 30)
+                    sgd.zero_grad()
+                    torch.autograd.backward(loss)
+                    sgd.step()
             schedule.step()
             if t == 0:
                 ema = deepcopy(latest)

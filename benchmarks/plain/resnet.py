@@ -36,11 +36,14 @@ def plain_finetune(cell: Cell, device: torch.device) -> Outcome:
         schedule = torch.optim.lr_scheduler.MultiStepLR(sgd, drops)
         batches = tasks.loader(tasks.dataset.train, classes, augment, options.batch_size, True)
         for _ in range(options.epochs):
-            for images, labels in batches():
-                sgd.zero_grad()
-                torch.autograd.backward(F.cross_entropy(head(net(images)), labels - classes.start))
-                nn.utils.clip_grad_norm_(trained, 1)
-                sgd.step()
+            with outcome.timing("epoch"):
+                for images, labels in batches():
+                    sgd.zero_grad()
+                    torch.autograd.backward(
+                        F.cross_entropy(head(net(images)), labels - classes.start)
+                    )
+                    nn.utils.clip_grad_norm_(trained, 1)
+                    sgd.step()
             schedule.step()
         with torch.no_grad():
             tests = tasks.loader(tasks.dataset.test, range(classes.stop), centre, 128)()

@@ -1,10 +1,8 @@
 """The two sides of a comparison do the same work. Nothing here is timed."""
 
-import time
-
 import pytest
 
-from benchmarks import gpu
+from benchmarks import generated, gpu
 from benchmarks.plain.god import plain_god
 from benchmarks.plain.simplecil import plain_simplecil
 from benchmarks.sides import cell, ours, plain
@@ -28,20 +26,10 @@ def test_plain_god_learns_as_well_as_ours():
     assert plain(plain_god, cells, CPU).average == pytest.approx(expected, abs=12)
 
 
-def test_the_gpu_benchmark_keeps_what_it_has_when_its_time_is_up():
-    def lines():
-        yield "measured"
-        time.sleep(60)
-        yield "too late"
-
-    first, last = gpu.in_time(lines(), seconds=0.5)
-    assert first == "measured"
-    assert last.startswith("FAIL: stopped after 0.5 s")
-
-
 @pytest.mark.acceptance
 def test_the_gpu_benchmark_runs_through_on_a_cpu():
-    source = Source(name="patterns", builtin="patterns")
-    text = "\n".join(gpu.rows(source, 1, CPU, ("vit_tiny_patch16_224.untrained", 16), sharing=2))
-    assert text.count("x |") == 4
+    few = generated.Shape(2, 1, (32, 40), "png")
+    work = gpu.Work(("vit_tiny_patch16_224.untrained", 16), few, few, sharing=2)
+    text = "\n".join(gpu.rows(2, CPU, work))
+    assert text.count("x |") == 11
     assert "of the bfloat16 matrix rate" in text

@@ -10,7 +10,6 @@ import torch
 from orch_methods import identity
 from orch_methods.conformance import checks
 from orch_methods.conformance.toy import Toy, run
-from orch_methods.data.images import in_batches
 from orch_methods.registry import BUILT_IN
 from orch_methods.training import loop
 from tests.methods import pins
@@ -57,22 +56,29 @@ def test_it_conforms(toy, check, tmp_path):
     [
         pytest.param("cpu", "bfloat16", marks=slow),
         pytest.param("cuda", "float32", marks=needs_cuda),
-        pytest.param("cuda", "bfloat16", marks=needs_cuda),
     ],
 )
-def test_it_learns_on_any_device_in_any_precision(toy, device, precision, tmp_path):
-    checks.learns(toy, tmp_path, torch.device(device), precision=precision)
+def test_it_learns_in_the_other_precision(toy, device, precision, tmp_path):
+    checks.learns(Toy(toy.method, toy.family, toy.data, torch.device(device), precision), tmp_path)
+
+
+@needs_cuda
+@pytest.mark.parametrize("check", checks.QUICK)
+def test_it_conforms_on_a_gpu(toy, check, tmp_path, request):
+    request.addfinalizer(lambda: torch.use_deterministic_algorithms(False))
+    torch.use_deterministic_algorithms(True)
+    check(Toy(toy.method, toy.family, toy.data, torch.device("cuda")), tmp_path)
 
 
 @slow
 def test_no_tensor_strays_from_the_device_and_no_step_waits_for_it(toy, monkeypatch):
-    def steps(order, size):
-        for positions in in_batches(order, size):
-            gpu.in_a_step = True
-            yield positions
-            gpu.in_a_step = False
+    def step(*arguments, usual=loop._backward):
+        gpu.in_a_step = True
+        value = usual(*arguments)
+        gpu.in_a_step = False
+        return value
 
-    monkeypatch.setattr(loop, "in_batches", steps)
+    monkeypatch.setattr(loop, "_backward", step)
     with PretendGPU() as gpu:
         record = run(toy.cell(), device=DEVICE).record
     assert record.matrix == toy.usual.record.matrix

@@ -100,6 +100,28 @@ def test_each_check_catches_its_fault(check, right, wrong, probe, data, tmp_path
         check(Toy(f"{probe}:Probe", "vit", data), tmp_path / "scratch")
 
 
+@pytest.mark.parametrize(
+    ("factor", "fault"),
+    [
+        ("next(self.steps)", "with replayed steps, these differ"),
+        ("labels.max().item()", "makes the host wait"),
+        ("features[labels > 0].sum()", "makes the host wait"),
+    ],
+)
+def test_a_loss_is_replayed_only_if_its_own_class_says_that_it_can_be(
+    factor, fault, probe, data, tmp_path
+):
+    code = PROBE.replace("seen], labels)", f"seen], labels) * {factor}")
+    code = code.replace(
+        "        stage =", "        self.steps = iter(range(1, 99))\n        stage ="
+    )
+    code = code.replace("    readouts =", "    replayable = True\n    readouts =")
+    probe.write_text(f"{code}\nclass Derived(Probe): pass")
+    with pytest.raises(AssertionError, match=fault):
+        checks.replays(Toy(f"{probe}:Probe", "vit", data), tmp_path)
+    checks.replays(Toy(f"{probe}:Derived", "vit", data), tmp_path)
+
+
 def test_a_memory_over_its_budget_fails_the_cell(probe, spec, results):
     probe.write_text(PROBE.replace("per_class * classes", "per_class * classes - 1"))
     path = spec("main: {method: 'probe.py:Probe'}")

@@ -17,23 +17,24 @@ from torch.testing import assert_close
 
 from orch_methods.cell import Cell
 from orch_methods.conformance.settings import trials
+from orch_methods.conformance.taped import Taped
 from orch_methods.conformance.toy import CPU, Toy, run, write_patterns
 from orch_methods.data.images import Images
 from orch_methods.data.sources.source import Source
 from orch_methods.data.tasks import Scenario
 from orch_methods.progress import Progress
-from orch_methods.training import checkpoint
+from orch_methods.training import checkpoint, loop
+from orch_methods.training.graphs import Replayed
 from orch_methods.training.protocol import run_cells
 
 ROUNDING = 1e-3  # of a readout's largest score
 
 
-def learns(toy: Toy, folder: Path, device: torch.device = CPU, **settings: Any) -> None:
+def learns(toy: Toy, folder: Path) -> None:
     """It learns separable toy data."""
     data = Source(name="separable", path=write_patterns(folder, classes=6, noise=5))
     longer = {"epochs": 20} if "epochs" in toy.Options.model_fields else {}
-    cell = toy.cell(2, longer, dataset=data, augment=False, **settings)
-    for entry in run(cell, device=device).record.matrix:
+    for entry in toy.run(tasks=2, options=longer, dataset=data, augment=False).record.matrix:
         if entry.after_task == entry.on_task:
             found = f"{entry.correct_task_aware} of {entry.total} right in task {entry.on_task}"
             assert entry.correct_task_aware >= 0.8 * entry.total, f"{entry.readout}: {found}"
@@ -43,7 +44,7 @@ def repeats(toy: Toy, folder: Path) -> None:
     """The same seed gives the same matrix, whatever ran before."""
     first = toy.usual
     torch.manual_seed(1), np.random.seed(1)
-    again = run(toy.cell())
+    again = toy.run()
     assert again.record.matrix == first.record.matrix, "a second run gave another matrix"
     assert_close(again.scores(), first.scores(), atol=0, rtol=0)
 
@@ -66,17 +67,28 @@ def ignores_the_batch(toy: Toy, folder: Path) -> None:
 
 def resumes(toy: Toy, folder: Path) -> None:
     """From a checkpoint between tasks or within any stage, it ends as an unbroken run does."""
-    expected, copies = _checkpointed(toy.cell(), folder)
+    expected, copies = _checkpointed(toy, folder)
     for copy in copies:
-        _assert_same(_outcome(toy.cell(), copy), expected, copy.name)
+        found = _outcome(toy.cell(), toy.device, copy)
+        _assert_same(found, expected, f"from checkpoint {copy.name}")
 
 
 def resumes_elsewhere(toy: Toy, folder: Path) -> None:
     """From a checkpoint, a new process carries on identically."""
-    expected, copies = _checkpointed(toy.cell(), folder)
+    expected, copies = _checkpointed(toy, folder)
     threads = (torch.get_num_threads(),)
     with ProcessPoolExecutor(1, get_context("spawn"), torch.set_num_threads, threads) as process:
-        _assert_same(process.submit(_outcome, toy.cell(), copies[-1]).result(), expected, "later")
+        found = process.submit(_outcome, toy.cell(), toy.device, copies[-1]).result()
+    _assert_same(found, expected, "from a checkpoint in a new process")
+
+
+def replays(toy: Toy, folder: Path) -> None:
+    """If it is replayable, replayed steps give exactly what its loss does."""
+    cell = toy.cell(options={"epochs": 4} if "epochs" in toy.Options.model_fields else {})
+    with patch.object(loop, "replayed", lambda step, parameters: step):
+        expected = _outcome(cell, toy.device)
+    with patch.object(loop, "replayed", Taped if toy.device == CPU else Replayed):
+        _assert_same(_outcome(cell, toy.device), expected, "with replayed steps")
 
 
 def keeps_to_its_budget(toy: Toy, folder: Path) -> None:
@@ -101,7 +113,7 @@ def keeps_to_its_budget(toy: Toy, folder: Path) -> None:
         patch.object(Images, "augmented", spying(Images.augmented)),
         patch.object(Images, "_whole_split", lambda images: images),
     ):
-        _, learner, stream = run(toy.cell(), on_progress)
+        _, learner, stream = run(toy.cell(), on_progress, device=toy.device)
     for task, (start, stop) in enumerate(zip([0, *ends], ends, strict=False)):
         classes, own, _ = stream.train(task)
         training = (images for images in seen[start:stop] if images._pixels is own._pixels)
@@ -113,7 +125,7 @@ def keeps_to_its_budget(toy: Toy, folder: Path) -> None:
 def takes_any_tasks(toy: Toy, folder: Path) -> None:
     """Uneven tasks work, and so does a single task."""
     for scenario in (Scenario(tasks=1), Scenario(first_task=2, increment=4)):
-        for name, scores in run(toy.cell(scenario=scenario)).scores().items():
+        for name, scores in toy.run(scenario=scenario).scores().items():
             assert scores.shape == (48, 8), f"{name} scores are {tuple(scores.shape)}: {scenario}"
 
 
@@ -122,9 +134,9 @@ def heeds_every_option(toy: Toy, folder: Path) -> None:
     idle = []
     for name in toy.Options.model_fields:
         setting, change = _trial(toy, name)
-        before = run(toy.cell(options=setting)) if setting else toy.usual
+        before = toy.run(options=setting) if setting else toy.usual
         value = getattr(before.learner.options, name)
-        old, new = before.scores(), run(toy.cell(options=setting | {name: change})).scores()
+        old, new = before.scores(), toy.run(options=setting | {name: change}).scores()
         if all(torch.equal(old[readout], new[readout]) for readout in old):
             idle.append(f"{name} (from {value} to {change})")
     assert not idle, f"no score changed with {', '.join(idle)}; see Options.trials"
@@ -135,12 +147,12 @@ def shares_a_training(toy: Toy, folder: Path) -> None:
     for name in sorted(toy.Options.inference_only):
         setting, change = _trial(toy, name)
         cells = [toy.cell(options=setting | each) for each in ({}, {name: change})]
-        together, alone = run_cells(cells, CPU)[1], run(cells[1]).record
+        together, alone = run_cells(cells, toy.device)[1], run_cells(cells[1:], toy.device)[0]
         same = (together.matrix, together.theory) == (alone.matrix, alone.theory)
         assert same, f"with {name} = {change} they differ: only `score` may read it"
 
 
-QUICK = (learns, repeats, ignores_the_batch, resumes, keeps_to_its_budget, takes_any_tasks)
+QUICK = (learns, repeats, ignores_the_batch, resumes, replays, keeps_to_its_budget, takes_any_tasks)
 SLOW = (resumes_elsewhere, heeds_every_option, shares_a_training)
 
 
@@ -164,7 +176,7 @@ def _another(name: str, kind: Any, value: Any) -> Any:
     return 0.01 if value < 1e-3 else value / 2
 
 
-def _checkpointed(cell: Cell, folder: Path) -> tuple[dict[str, Any], list[Path]]:
+def _checkpointed(toy: Toy, folder: Path) -> tuple[dict[str, Any], list[Path]]:
     """An unbroken run, and its checkpoints as they were early in each stage and task."""
     copies: list[Path] = []
     live = folder / "live"
@@ -175,17 +187,20 @@ def _checkpointed(cell: Cell, folder: Path) -> tuple[dict[str, Any], list[Path]]
             copies.append(shutil.copytree(live, where))
 
     with patch.object(checkpoint, "SECONDS", 0):
-        return _outcome(cell, live, copy), copies
+        return _outcome(toy.cell(), toy.device, live, copy), copies
 
 
 def _outcome(
-    cell: Cell, checkpoints: Path, on_progress: Callable[[Progress], None] = lambda progress: None
+    cell: Cell,
+    device: torch.device,
+    checkpoints: Path | None = None,
+    on_progress: Callable[[Progress], None] = lambda progress: None,
 ) -> dict[str, Any]:
-    done = run(cell, on_progress, checkpoints)
+    done = run(cell, on_progress, checkpoints, device)
     tensors = done.scores() | done.learner.state_dict()
-    return {"matrix": done.record.matrix} | {name: each.numpy() for name, each in tensors.items()}
+    return {"matrix": done.record.matrix} | {name: x.cpu().numpy() for name, x in tensors.items()}
 
 
-def _assert_same(found: dict[str, Any], expected: dict[str, Any], checkpoint: str) -> None:
+def _assert_same(found: dict[str, Any], expected: dict[str, Any], case: str) -> None:
     differing = [name for name in expected if not np.array_equal(found[name], expected[name])]
-    assert not differing, f"from checkpoint {checkpoint}, these differ: {', '.join(differing[:5])}"
+    assert not differing, f"{case}, these differ: {', '.join(differing[:5])}"

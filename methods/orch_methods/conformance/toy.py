@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from orch_methods.cell import Cell
+from orch_methods.cell import Cell, Precision
 from orch_methods.conformance.settings import toy_options
 from orch_methods.data.sources.patterns import pattern
 from orch_methods.data.sources.source import Source
@@ -42,8 +42,15 @@ class Run(NamedTuple):
 class Toy:
     """A method on one family of backbones. `data` holds what `write_patterns` writes."""
 
-    def __init__(self, method: str, family: Family, data: Path) -> None:
-        methods = Methods()
+    def __init__(
+        self,
+        method: str,
+        family: Family,
+        data: Path,
+        device: torch.device = CPU,
+        precision: Precision = "auto",
+    ) -> None:
+        methods, self.device, self.precision = Methods(), device, precision
         self.method, self.family, self.data = methods.add(method), family, data
         self.own, self.Options = methods.own(self.method), methods.learner(self.method).Options
 
@@ -59,13 +66,17 @@ class Toy:
             order_seed=1993,
             backbone=backbone,
             image_size=image_size,
+            precision=self.precision,
         )
         return replace(cell, **settings)
 
     @cached_property
     def usual(self) -> Run:
         """Three tasks, of 3, 3 and 2 classes."""
-        return run(self.cell())
+        return self.run()
+
+    def run(self, **settings: Any) -> Run:
+        return run(self.cell(**settings), device=self.device)
 
 
 def run(

@@ -29,13 +29,17 @@ class Pixels:
         self.split = split
         self._records, self._mapped = None, 0
         self.key = key = identity.of_pixels(split.digest)
-        sizes = cache.kept(f"{key}-sizes", len(self), self._each(_record_size))
+        self._sizes = sizes = cache.kept(f"{key}-sizes", len(self), self._each(_record_size))
         if sizes is not None:
             self._starts = np.concatenate([[0], sizes.cumsum()])
             self._records = cache.kept(f"{key}-pixels", self._starts[-1], self._each(_record))
 
     def __len__(self) -> int:
         return len(self.split.examples)
+
+    def sizes(self, rows: np.ndarray) -> np.ndarray | None:
+        """The bytes of each image, unless the cache is too small even to note them."""
+        return None if self._sizes is None else self._sizes[rows] - SHAPE_BYTES
 
     def take(self, rows: np.ndarray) -> list[np.ndarray]:
         if self._records is None:

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from orch_methods.data.pixels import Pixels
 from orch_methods.data.transfer import to_device
+from orch_methods.data.transforms.uneven import OnHost
 from orch_methods.data.transforms.views import squares
 
 LIMIT = 2**31  # bytes; TinyImageNet's training split takes 1.2 GB
@@ -40,4 +41,4 @@ class Resident:
         images = self.pixels.take(rows)
         if all(image.shape[:2] == (self.size, self.size) for image in images):
             return to_device(np.stack(images), self.device).permute(0, 3, 1, 2)
-        return squares(images, self.size, self.device, zoom=False)
+        return squares(OnHost(images, self.device), self.size, zoom=False)

@@ -3,8 +3,9 @@
 This changes the method: fresh views in every epoch are a stronger augmentation.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Unpack
 
 import numpy as np
@@ -15,7 +16,7 @@ from orch_methods.data.images import Images, in_batches
 from orch_methods.data.transfer import to_device
 from orch_methods.data.transforms.views import Augmentation
 from orch_methods.training.frozen import Frozen
-from orch_methods.training.loop import Hooks, Parameters, minimise
+from orch_methods.training.loop import Hooks, Parameters, train_on
 from orch_methods.training.randomness import Randomness
 from orch_methods.training.stage import Stage
 from orch_methods.training.task import Task
@@ -25,8 +26,9 @@ GROUP = 16  # images that are drawn together, so that any of them can be drawn a
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FixedView(Images):
-    """Images whose plain view is one draw of the augmentation."""
+    """Images whose plain view is one draw of the augmentation of `source`."""
 
+    source: Images
     random: Randomness
     augmentation: Augmentation
 
@@ -34,7 +36,7 @@ class FixedView(Images):
         groups, inverse = np.unique(positions // GROUP, return_inverse=True)
         members = list(in_batches(np.arange(len(self)), GROUP))
         views = [
-            self.augmented(members[group], self.random.numpy(group), self.augmentation)
+            self.source.augmented(members[group], self.random.numpy(group), self.augmentation)
             for group in groups.tolist()
         ]
         return torch.cat(views)[to_device(inverse * GROUP + positions % GROUP, self.device)]
@@ -53,21 +55,16 @@ def train_on_views(
     """Like `train`, but the epochs take turns over `views` views."""
     fixed = [
         FixedView(
-            **vars(task.images),
+            task.images._resident,
+            task.images.rows,
+            source=task.images,
             random=task.random.within("view", number),
             augmentation=stage.augmentation,
         )
         for number in range(min(views, stage.epochs))
     ]
-    current = fixed[0]
 
-    def before_epoch(epoch: int) -> None:
-        nonlocal current
-        current = fixed[epoch % views]
+    def inputs(epoch: int, order: np.ndarray, random: np.random.Generator) -> Iterator[Tensor]:
+        return map(partial(through.take, fixed[epoch % views]), in_batches(order, stage.batch_size))
 
-    def batch_loss(positions: np.ndarray, random: np.random.Generator) -> Tensor:
-        labels = task.labels[to_device(positions, current.device)]
-        return loss(through.take(current, positions), labels)
-
-    hooks["before_epoch"] = before_epoch
-    minimise(task, stage, parameters, len(task.images), batch_loss, **hooks)
+    train_on(inputs, task, stage, parameters, loss, **hooks)

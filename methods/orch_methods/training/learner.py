@@ -69,6 +69,9 @@ class Learner[OptionsT: Options](nn.Module, ABC):
     measures: ClassVar[tuple[str, ...]] = ()
     """The names in `Scores.measures`."""
     source: ClassVar[str] = ""
+    replayable: ClassVar[bool]
+    """That each loss given to `train` does the same tensor operations in every step, and nothing
+    else. A GPU may then replay them. It holds for the built-in methods, and is not inherited."""
 
     def __init__(self, variants: Sequence[OptionsT], context: Context) -> None:
         """`variants` differ only in inference-only options; one training serves them all."""

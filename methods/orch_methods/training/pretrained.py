@@ -14,7 +14,7 @@ from orch_methods.backbones.resnet import ResNet
 from orch_methods.backbones.vit import ViT
 from orch_methods.backbones.weights import family, fetch, is_untrained, weights_digest
 from orch_methods.data.images import Images
-from orch_methods.training.frozen import Frozen
+from orch_methods.training.frozen import Frozen, Held
 from orch_methods.training.randomness import Randomness
 from orch_methods.training.record import environment
 
@@ -54,7 +54,7 @@ class Pretrained(Frozen):
     def _embed(self, images: Tensor) -> Tensor:
         return self._twin.forward(images)
 
-    def _hold(self, images: Images) -> np.ndarray | None:
+    def _hold(self, images: Images) -> Held:
         cell, features = self._cell, None
         if family(cell.backbone) == "vit" and type(images) is Images:
             network = cell.backbone, self.weights, environment(self._device, self._dtype)
@@ -65,5 +65,5 @@ class Pretrained(Frozen):
 
     def _vouched_for(self, images: Images) -> Iterator[np.ndarray]:
         refuse_patches(self._twin)
-        yield from self._chunks(images)
+        yield from (self._compute(images, each).cpu().numpy() for each in images.batches())
         images._pixels.check_unchanged()

@@ -68,12 +68,15 @@ def run_learner(
     run = identity.of_checkpoints(cells, blanks.values())
     checkpoints = Checkpoints(checkpoint_folder, learner, blanks, run, own, on_progress)
     records = [checkpoints.records[cell.id] for cell in cells]
+    replayable = vars(type(learner)).get("replayable", own is None)
     costs.reset_peak_memory(device)
     for index in range(learner.tasks_done, tasks):
         stages = checkpoints.stages()
         random = context.random.within(index)
         with costs.timed("learn", records, device):
-            learn(learner, Task(index, *stream.train(index), first.augment, random, stages))
+            task = Task(index, *stream.train(index), first.augment, random, stages, replayable)
+            learn(learner, task)
+            del task  # and with it what is held for its images
         on_progress(Progress(index + 1, tasks))
         for cell, record in zip(cells, records, strict=True):
             with torch.no_grad(), _scoring(learner, cell.options):

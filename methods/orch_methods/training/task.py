@@ -38,3 +38,5 @@ class Task:
     augment: bool
     random: Randomness
     stages: Stages = field(default_factory=Stages)
+    replayable: bool = False
+    """See `Learner.replayable`."""

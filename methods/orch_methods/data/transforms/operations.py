@@ -41,7 +41,7 @@ def recolour(images: Tensor, name: str, magnitudes: np.ndarray) -> Tensor:
     from torchvision.transforms.v2 import functional
 
     def each(values: np.ndarray, dtype: type = np.float32) -> Tensor:
-        return to_device(values.astype(dtype), images.device)[:, None, None, None]
+        return to_device(values.astype(dtype)[:, None, None, None], images.device)
 
     match name:
         case "AutoContrast" | "Equalize" | "Invert":

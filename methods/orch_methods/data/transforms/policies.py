@@ -10,6 +10,8 @@ from orch_methods.data.transfer import to_device
 from orch_methods.data.transforms.operations import GEOMETRIC, Warp, operate
 
 Policy = Literal["cifar10", "imagenet"]
+Draws = dict[str, np.ndarray]
+"""What chance decides, with a row for each image."""
 Ranges = dict[str, tuple[float, float]]
 
 LEVELS = 10
@@ -32,28 +34,42 @@ AUGMIX: Ranges = {
 CHAINS, LONGEST_CHAIN, SEVERITY = 3, 3, 3
 
 
-def autoaugment(images: Tensor, random: np.random.Generator, policy: Policy) -> Tensor:
+def draw_autoaugment(count: int, random: np.random.Generator, policy: Policy) -> Draws:
     """One of the policy's pairs of operations, each applied with its own probability."""
-    table = _table(policy)
-    chosen = random.integers(len(table[0]), size=len(images))
+    table, links = _table(policy), []
+    chosen = random.integers(len(table[0]), size=count)
     for names, chances, magnitudes in zip(*(column[chosen].T for column in table), strict=True):
-        names = np.where(random.random(len(images)) < chances, names, "Identity")
-        images = operate(images, names, _signed(names, magnitudes, random), Warp("nearest", 128))
+        names = np.where(random.random(count) < chances, names, "Identity")
+        links.append((names, _signed(names, magnitudes, random)))
+    names, magnitudes = (np.stack(each, axis=1) for each in zip(*links, strict=True))
+    return {"operations": names, "magnitudes": magnitudes}
+
+
+def autoaugment(images: Tensor, draws: Draws) -> Tensor:
+    for names, magnitudes in zip(draws["operations"].T, draws["magnitudes"].T, strict=True):
+        images = operate(images, names, magnitudes, Warp("nearest", 128))
     return images
 
 
-def augmix(images: Tensor, random: np.random.Generator) -> Tensor:
-    """A random mixture of the image and of three chains of one to three mild operations."""
-    chains = images.repeat(CHAINS, 1, 1, 1)
-    lengths = random.integers(1, LONGEST_CHAIN + 1, len(chains))
+def draw_augmix(count: int, random: np.random.Generator) -> Draws:
+    """Three chains of one to three mild operations, and each chain's share of the mixture."""
+    lengths, links = random.integers(1, LONGEST_CHAIN + 1, CHAINS * count), []
     ends = np.array(list(AUGMIX.values()))
     for link in range(LONGEST_CHAIN):
-        drawn = random.integers(len(AUGMIX), size=len(chains))
+        drawn = random.integers(len(AUGMIX), size=len(lengths))
         names = np.where(link < lengths, np.array(list(AUGMIX))[drawn], "Identity")
-        magnitudes = _magnitudes(ends[drawn], random.integers(SEVERITY, size=len(chains)))
-        chains = operate(chains, names, _signed(names, magnitudes, random), Warp("bilinear", 0))
-    weights = random.dirichlet(np.ones(CHAINS), len(images)).T * random.random(len(images))
-    shares: Tensor = to_device(weights.astype(np.float32), images.device)[..., None, None, None]
+        magnitudes = _magnitudes(ends[drawn], random.integers(SEVERITY, size=len(lengths)))
+        links.append((names, _signed(names, magnitudes, random)))
+    names, magnitudes = (np.reshape(e, (-1, CHAINS, count)).T for e in zip(*links, strict=True))
+    shares = random.dirichlet(np.ones(CHAINS), count) * random.random((count, 1))
+    return {"operations": names, "magnitudes": magnitudes, "shares": shares.astype(np.float32)}
+
+
+def augmix(images: Tensor, draws: Draws) -> Tensor:
+    chains = images.repeat(CHAINS, 1, 1, 1)
+    for names, magnitudes in zip(draws["operations"].T, draws["magnitudes"].T, strict=True):
+        chains = operate(chains, names.ravel(), magnitudes.ravel(), Warp("bilinear", 0))
+    shares: Tensor = to_device(draws["shares"].T, images.device)[..., None, None, None]
     changes: Tensor = chains.unflatten(0, (CHAINS, -1)).float() - images
     return (images + (shares * changes).sum(dim=0)).round_().byte()
 

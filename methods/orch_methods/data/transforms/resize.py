@@ -1,6 +1,5 @@
 """PIL's resize for a batch of images that all differ in size."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,49 +9,35 @@ from PIL.Image import Resampling
 from torch import Tensor
 
 from orch_methods.data.transfer import to_device
+from orch_methods.data.transforms.uneven import OnHost, Uneven
 
 GROUP_PIXELS = 2**24  # bounds the padded float copy at 200 MB
 
 
 def resize_and_crop(
-    images: list[np.ndarray],
-    resized: np.ndarray,
-    corners: np.ndarray,
-    size: int,
-    kernel: Resampling,
-    device: torch.device,
+    images: Uneven, resized: np.ndarray, corners: np.ndarray, size: int, kernel: Resampling
 ) -> Tensor:
     """Scale each image to its (height, width), and cut a square at its (top, left), in 8 bits."""
-    if device.type != "cpu":
-        return by_matrix_products(images, resized, corners, size, kernel, device)
+    if not (isinstance(images, OnHost) and images.device.type == "cpu"):
+        return by_matrix_products(images, resized, corners, size, kernel)
+    each = zip(images.arrays, resized.tolist(), corners.tolist(), strict=True)
     views = [
         np.asarray(Image.fromarray(image).resize((w, h), kernel).crop((x, y, x + size, y + size)))
-        for image, (h, w), (y, x) in zip(images, resized.tolist(), corners.tolist(), strict=True)
+        for image, (h, w), (y, x) in each
     ]
-    return to_device(np.stack(views), device).permute(0, 3, 1, 2)
+    return to_device(np.stack(views), images.device).permute(0, 3, 1, 2)
 
 
 def by_matrix_products(
-    images: list[np.ndarray],
-    resized: np.ndarray,
-    corners: np.ndarray,
-    size: int,
-    kernel: Resampling,
-    device: torch.device,
+    images: Uneven, resized: np.ndarray, corners: np.ndarray, size: int, kernel: Resampling
 ) -> Tensor:
     """The same to within rounding, batched for a GPU. On a CPU it is slower than PIL."""
-    shapes = np.array([image.shape[:2] for image in images])
+    shapes, device = images.shapes, images.device
     axes = np.stack([0 * shapes, shapes, corners, shapes / resized], axis=2, dtype=np.float32)
-    views = torch.empty(len(images), 3, size, size, dtype=torch.uint8, device=device)
-    for group in _alike(images):
-        height, width = shapes[group].max(axis=0).tolist()
-        padded = torch.zeros(
-            len(group), height, width, 3, dtype=torch.uint8, pin_memory=device.type == "cuda"
-        )
-        for slot, image in zip(padded.numpy(), (images[row] for row in group), strict=True):
-            slot[: image.shape[0], : image.shape[1]] = image
-        planes = padded.to(device, non_blocking=True).permute(0, 3, 1, 2)
-        views[to_device(np.array(group), device)] = _resample(planes, axes[group], size, kernel)
+    views = torch.empty(len(shapes), 3, size, size, dtype=torch.uint8, device=device)
+    for group in _alike(shapes):
+        planes = images.take(group).padded().permute(0, 3, 1, 2)
+        views[to_device(group, device)] = _resample(planes, axes[group], size, kernel)
     return views
 
 
@@ -75,13 +60,11 @@ def _resample(images: Tensor, axes: np.ndarray, size: int, kernel: Resampling) -
     return _to_8_bits(down).byte()
 
 
-def _alike(images: list[np.ndarray]) -> Iterator[list[int]]:
+def _alike(shapes: np.ndarray) -> Iterator[np.ndarray]:
     """Group images by size, so that a large one does not pad all the others."""
-    groups = defaultdict(list)
-    for row, image in enumerate(images):
-        groups[max(256, 1 << (max(image.shape) - 1).bit_length())].append(row)
-    for side, rows in groups.items():
-        most = max(1, GROUP_PIXELS // side**2)
+    sides = 2 ** np.ceil(np.log2(shapes.max(axis=1).clip(min=256)))
+    for side in np.unique(sides):
+        rows, most = np.flatnonzero(sides == side), max(1, int(GROUP_PIXELS // side**2))
         yield from (rows[start : start + most] for start in range(0, len(rows), most))
 
 

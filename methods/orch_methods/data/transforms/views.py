@@ -1,5 +1,6 @@
 """The training and test transforms: batches of square views in [0, 1], from images of any size."""
 
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
@@ -10,8 +11,15 @@ from torch import Tensor
 
 from orch_methods.data.transfer import to_device
 from orch_methods.data.transforms.operations import recolour
-from orch_methods.data.transforms.policies import augmix, autoaugment
+from orch_methods.data.transforms.policies import (
+    Draws,
+    augmix,
+    autoaugment,
+    draw_augmix,
+    draw_autoaugment,
+)
 from orch_methods.data.transforms.resize import crop_and_resize, resize_and_crop
+from orch_methods.data.transforms.uneven import Uneven
 
 VIT_AREA, SCRATCH_AREA = 0.05, 0.08  # the smallest share of an image in a resized crop
 CROP_RATIO = (3 / 4, 4 / 3)
@@ -25,74 +33,108 @@ Augmentation = Literal[
 ]
 
 
-def plain_views(images: list[np.ndarray], size: int, device: torch.device) -> Tensor:
-    return squares(images, size, device, zoom=True) / 255
+def plain_views(images: Uneven, size: int) -> Tensor:
+    return squares(images, size, zoom=True) / 255
 
 
-def squares(images: list[np.ndarray], size: int, device: torch.device, zoom: bool) -> Tensor:
+def squares(images: Uneven, size: int, zoom: bool) -> Tensor:
     """Bicubic resize of the short side to `size` (256/224 of it with `zoom`); a centre crop."""
-    shapes = np.array([image.shape[:2] for image in images])
+    shapes = images.shapes
     resized = (size * 256 // 224 if zoom else size) * shapes // shapes.min(axis=1, keepdims=True)
     corners = np.round((resized - size) / 2).astype(int)
-    return resize_and_crop(images, resized, corners, size, Resampling.BICUBIC, device)
+    return resize_and_crop(images, resized, corners, size, Resampling.BICUBIC)
 
 
 def augmented_views(
-    images: list[np.ndarray],
+    images: Uneven,
     size: int,
-    device: torch.device,
     random: np.random.Generator,
     augmentation: Augmentation = "resized_crop",
+    batch_size: int | None = None,
 ) -> Tensor:
-    """A bilinear random resized crop of the full-size image, then the other steps."""
+    """A bilinear random resized crop of the full-size image, then the other steps.
+
+    With `batch_size`, the views are those that one call for each batch would give.
+    """
     smallest = VIT_AREA if augmentation == "resized_crop" else SCRATCH_AREA
-    shapes = np.array([image.shape[:2] for image in images])
-    corners, shapes = random_crops(shapes, random, smallest)
-    crops = [
-        image[top : top + height, left : left + width]
-        for image, (top, left), (height, width) in zip(images, corners, shapes, strict=True)
-    ]
-    resized, origin = np.full_like(shapes, size), np.zeros_like(shapes)
-    views = resize_and_crop(crops, resized, origin, size, Resampling.BILINEAR, device)
-    return _after_the_crop(views, random, augmentation)
+
+    def draw(shapes: np.ndarray) -> Draws:
+        corners, shapes = random_crops(shapes, random, smallest)
+        return dict(_draw(len(shapes), size, random, augmentation), corners=corners, shapes=shapes)
+
+    draws = _in_turn(draw, images.shapes, batch_size)
+    crops = images.cropped(draws["corners"], draws["shapes"])
+    resized, origin = np.full_like(crops.shapes, size), np.zeros_like(crops.shapes)
+    views = resize_and_crop(crops, resized, origin, size, Resampling.BILINEAR)
+    return _after_the_crop(views, draws)
 
 
-def padded_views(images: Tensor, random: np.random.Generator, augmentation: Augmentation) -> Tensor:
+def padded_views(
+    images: Tensor,
+    random: np.random.Generator,
+    augmentation: Augmentation,
+    batch_size: int | None = None,
+) -> Tensor:
     """For small `squares`: a crop from within a black border, then the other steps."""
     count, size = len(images), images.shape[-1]
-    border = size // 8
+    border, resized = size // 8, augmentation == "padded_resized_crop"
+
+    def draw(shapes: np.ndarray) -> Draws:
+        if resized:
+            corners, shapes = random_crops(shapes, random, SCRATCH_AREA)
+        else:
+            corners = random.integers(2 * border + 1, size=(2, len(shapes))).T
+        return dict(_draw(len(shapes), size, random, augmentation), corners=corners, shapes=shapes)
+
+    draws = _in_turn(draw, np.full((count, 2), size + 2 * border), batch_size)
     padded = F.pad(images, (border,) * 4)
-    if augmentation == "padded_resized_crop":
-        crops = random_crops(np.full((count, 2), size + 2 * border), random, SCRATCH_AREA)
-        views = crop_and_resize(padded, *crops, size)
+    if resized:
+        views = crop_and_resize(padded, draws["corners"], draws["shapes"], size)
     else:
         windows = padded.unfold(2, size, 1).unfold(3, size, 1)
-        top, left = to_device(random.integers(2 * border + 1, size=(2, count)), images.device)
+        top, left = to_device(draws["corners"], images.device).T
         views = windows[torch.arange(count, device=images.device), :, top, left]
-    return _after_the_crop(views, random, augmentation)
+    return _after_the_crop(views, draws)
 
 
-def _after_the_crop(
-    views: Tensor, random: np.random.Generator, augmentation: Augmentation
-) -> Tensor:
-    flip = to_device(random.random((len(views), 1, 1, 1)) < 0.5, views.device)
-    views = torch.where(flip, views.flip(3), views)
+def _in_turn(
+    draw: Callable[[np.ndarray], Draws], shapes: np.ndarray, batch_size: int | None
+) -> Draws:
+    step = batch_size or len(shapes)
+    batches = [draw(shapes[start : start + step]) for start in range(0, len(shapes), step)]
+    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+
+
+def _draw(count: int, size: int, random: np.random.Generator, augmentation: Augmentation) -> Draws:
+    """For the steps after the crop."""
+    draws: Draws = {"flip": random.random((count, 1, 1, 1)) < 0.5}
     if augmentation not in ("resized_crop", "padded_resized_crop"):
-        views = recolour(views, "Brightness", random.uniform(-BRIGHTNESS, BRIGHTNESS, len(views)))
+        draws["brightness"] = random.uniform(-BRIGHTNESS, BRIGHTNESS, count)
     if augmentation in ("autoaugment", "strong"):
-        views = autoaugment(views, random, "cifar10" if views.shape[-1] <= SMALL else "imagenet")
+        draws |= draw_autoaugment(count, random, "cifar10" if size <= SMALL else "imagenet")
     if augmentation == "augmix":
-        views = augmix(views, random)
+        draws |= draw_augmix(count, random)
     if augmentation in ("strong", "augmix"):
-        views = cutout(views, random)
+        draws["hole"] = random.integers(size, size=(2, count)).T
+    return draws
+
+
+def _after_the_crop(views: Tensor, draws: Draws) -> Tensor:
+    views = torch.where(to_device(draws["flip"], views.device), views.flip(3), views)
+    if "brightness" in draws:
+        views = recolour(views, "Brightness", draws["brightness"])
+    if "operations" in draws:
+        views = (augmix if "shares" in draws else autoaugment)(views, draws)
+    if "hole" in draws:
+        views = cutout(views, draws["hole"])
     return views / 255
 
 
-def cutout(views: Tensor, random: np.random.Generator) -> Tensor:
-    """A black square, at most half as wide as the view, whose centre is anywhere in it."""
+def cutout(views: Tensor, centres: np.ndarray) -> Tensor:
+    """A black square around each (row, column), at most half as wide as the view."""
     size = views.shape[-1]
     half = min(CUTOUT, size // 2) // 2
-    offsets = np.arange(size) - random.integers(size, size=(2, len(views), 1, 1))
+    offsets = np.arange(size) - centres.T[..., None, None]
     rows, columns = to_device((-half <= offsets) & (offsets < half), views.device)
     hole: Tensor = rows[..., None] & columns[..., None, :]
     return views * ~hole

@@ -47,9 +47,9 @@ def test_the_images_of_one_batch_are_spread_like_torchvisions_single_draws(polic
     torch.manual_seed(0)
     images, random = pictures(1, 18).repeat(400, 1, 1, 1), np.random.default_rng(0)
     if policy == "augmix":
-        ours, draw = augmix(images, random), AugMix()
+        ours, draw = augmix(images, policies.draw_augmix(400, random)), AugMix()
     else:
-        ours = autoaugment(images, random, policy)
+        ours = autoaugment(images, policies.draw_autoaugment(400, random, policy))
         draw = AutoAugment(AutoAugmentPolicy(policy), fill=[128])
     theirs = torch.stack([draw(image) for image in images])
     changes = [(views.float() - images).square().mean(dim=(1, 2, 3)) for views in (ours, theirs)]

@@ -9,6 +9,7 @@ from torchvision import transforms
 from torchvision.transforms import functional
 
 from orch_methods.data.transforms.resize import by_matrix_products, crop_and_resize
+from orch_methods.data.transforms.uneven import OnHost
 from orch_methods.data.transforms.views import (
     augmented_views,
     cutout,
@@ -16,7 +17,7 @@ from orch_methods.data.transforms.views import (
     plain_views,
     random_crops,
 )
-from tests.toys import CPU
+from tests.toys import CPU, DEVICE
 
 shapes = st.lists(st.tuples(st.integers(4, 600), st.integers(4, 600)), min_size=1, max_size=4)
 sizes = st.sampled_from([32, 112, 224])
@@ -30,7 +31,7 @@ def noise(shapes):
 @given(shapes, sizes)
 def test_plain_views_are_torchvisions_resize_and_centre_crop(shapes, size):
     images = noise(shapes)
-    for view, image in zip(plain_views(images, size, CPU), images, strict=True):
+    for view, image in zip(plain_views(OnHost(images, CPU), size), images, strict=True):
         resized = functional.resize(Image.fromarray(image), int(256 / 224 * size), Image.BICUBIC)
         assert torch.equal(view, functional.to_tensor(functional.center_crop(resized, size)))
 
@@ -38,7 +39,7 @@ def test_plain_views_are_torchvisions_resize_and_centre_crop(shapes, size):
 @given(shapes, sizes, st.integers(0, 99))
 def test_augmented_views_are_torchvisions_resized_crop_and_flip(shapes, size, seed):
     images, replay = noise(shapes), np.random.default_rng(seed)
-    views = augmented_views(images, size, CPU, np.random.default_rng(seed))
+    views = augmented_views(OnHost(images, CPU), size, np.random.default_rng(seed))
     corners, crops = map(np.ndarray.tolist, random_crops(np.array(shapes), replay))
     flips = replay.random(len(images)) < 0.5
     for view, image, corner, crop, flip in zip(views, images, corners, crops, flips, strict=True):
@@ -49,11 +50,10 @@ def test_augmented_views_are_torchvisions_resized_crop_and_flip(shapes, size, se
 @pytest.mark.parametrize("kernel", [Image.Resampling.BILINEAR, Image.Resampling.BICUBIC])
 @given(shapes, sizes, st.integers(0, 99))
 def test_the_gpus_batched_resize_is_pils_to_within_rounding(kernel, shapes, size, seed):
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     images, random = noise(shapes), np.random.default_rng(seed)
     resized = random.integers(size, 2 * size, (len(images), 2))
     corners = random.integers(resized - size + 1)
-    views = by_matrix_products(images, resized, corners, size, kernel, device).cpu()
+    views = by_matrix_products(OnHost(images, DEVICE), resized, corners, size, kernel).cpu()
     resized, corners = resized.tolist(), corners.tolist()
     for view, image, (height, width), corner in zip(views, images, resized, corners, strict=True):
         # Across, then down. Pillow 13 turns that round for tall images, which moves its clipping.
@@ -105,7 +105,8 @@ def test_resized_crops_of_a_batch_are_pils_to_within_rounding(seed):
 
 @pytest.mark.parametrize(("size", "side"), [(16, 8), (32, 16), (64, 16)])
 def test_cutout_blackens_one_square_that_the_border_may_clip(size, side):
-    holes = cutout(torch.ones(500, 3, size, size, dtype=torch.uint8), np.random.default_rng(0)) == 0
+    centres = np.random.default_rng(0).integers(size, size=(500, 2))
+    holes = cutout(torch.ones(500, 3, size, size, dtype=torch.uint8), centres) == 0
     heights, widths = holes.any(dim=3).sum(dim=2), holes.any(dim=2).sum(dim=2)
     assert torch.equal(holes.sum(dim=(2, 3)), heights * widths)
     assert heights.unique().tolist() == widths.unique().tolist() == [*range(side // 2, side + 1)]
