@@ -49,6 +49,8 @@ def run_on_tune(
     """
 
     def trainable(config: dict[str, Any]) -> None:
+        # Tune gives a trial 2 s to clean up. It then fails the next, and tells no scheduler.
+        os.environ["TUNE_FUNCTION_THREAD_TIMEOUT_S"] = str(24 * 3600)
         try:
             function(config["draw"], _tell)
         except Stop:

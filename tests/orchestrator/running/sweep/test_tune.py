@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import time
 from collections import Counter
 
 import psutil
@@ -51,9 +50,7 @@ def test_a_killed_sweep_ends_as_an_unbroken_one_and_trains_nothing_twice(
     command = [sys.executable, "-m", "orch", "sweep", path, "--results", results, "--workers", "1"]
     with subprocess.Popen(command) as driver:
         try:
-            while not (tmp_path / "hanging").exists():
-                assert driver.poll() is None
-                time.sleep(0.2)
+            processes.wait_until((tmp_path / "hanging").exists, driver)
             family = psutil.Process(driver.pid).children(recursive=True)
             addresses = processes.addresses([psutil.Process(driver.pid), *family])
         finally:
@@ -78,3 +75,19 @@ def test_a_lasting_cuda_error_fails_its_own_trial_alone(sweep_file, results, tmp
     (reason,) = report.failed.values()
     assert "device-side assert" in reason
     assert len(report.trained) == 1
+
+
+@pytest.mark.acceptance
+def test_a_trial_that_is_slow_to_clean_up_does_not_stall_the_next(sweep_file, results, tmp_path):
+    (tmp_path / "slow.py").write_text("""
+import time, torch
+from orch.method import learner_class
+class Slow(learner_class("god")):
+    def learn(self, task):
+        torch.cuda.empty_cache = lambda: time.sleep(6)
+        super().learn(task)
+""")
+    path = sweep_file("lr: [0.05, 0.1]", method="slow.py:Slow")
+    done = processes.finished("sweep", path, "--results", results, "--workers", "1")
+    assert done.returncode == 0, done.stderr
+    assert len(runs_in(results)) == 1 + 2
