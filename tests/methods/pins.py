@@ -15,6 +15,7 @@ FOLDER = Path(__file__).parent / "regression"
 TOYS = [f"{method}-{family}" for method in BUILT_IN for family in learner_class(method).backbones]
 # Adapters start at 0, and at their own rate two epochs would leave no mark on a score.
 OPTIONS = {"aper": {"lr": 0.5}, "ease": {"lr": 0.5}, "ranpac": {"lr": 0.5}}
+OPTIONS["lucir"] = {"lr": 0.1}  # its own
 OPTIONS["efc"] = {"augmentation": "basic"}  # resizing rounds some pixels by the processor
 ALLOWED = 1e-3  # of the largest pinned value
 

@@ -11,6 +11,7 @@ TOYS: Table = {
     "EnsembleOptions": {"resnet": {"experts": 2, "augmentation": "basic"}},
     "FirstTaskOptions": {"resnet": {"lr": 0.02}},
     "ICaRLOptions": {"vit": {"lr": 1e-4, "exemplars": 16}, "resnet": {"lr": 0.02, "exemplars": 16}},
+    "LUCIROptions": {"resnet": {"lr": 0.02}},
     "NetworkOptions": {"vit": {"lr": 1e-4}, "resnet": {"augmentation": "basic"}},
     "CODAPromptOptions": {"vit": {"lr": 0.01, "pool_size": 20}},
     "DEROptions": {"vit": {"lr": 1e-4, "exemplars": 16}},
