@@ -176,8 +176,11 @@ def node(
 
     `on_ready` is told the head's address.
     """
+    from orch.running.gpus import refuse_unusable_gpus
     from orch.running.ray.node import serve
 
+    if cpus != 0:
+        refuse_unusable_gpus()
     serve(address, head, cpus, on_ready)
 
 

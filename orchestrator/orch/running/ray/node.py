@@ -9,7 +9,6 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from orch.running.gpus import refuse_unusable_gpus
 from orch.running.ray.cluster import OBJECT_STORE_BYTES, own_processes, reach, split_address
 from orch_methods.errors import InputError
 
@@ -19,8 +18,6 @@ WATCH_SECONDS = 0.5
 def serve(address: str, head: bool, cpus: int | None, on_ready: Callable[[str], None]) -> None:
     if cpus is not None and cpus < 0:
         raise InputError("cpus should be at least 0")
-    if cpus != 0:
-        refuse_unusable_gpus()
     if head:
         ip, port = _own_address(address)
         place: dict[str, Any] = {"gcs_server_port": port, "no_monitor": True}
