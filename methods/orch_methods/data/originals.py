@@ -16,10 +16,10 @@ class Originals:
         self._taken = 0
 
     def take(self, positions: np.ndarray) -> Uneven:
-        self._taken += len(positions)
+        self._taken += len(rows := self._rows[positions])
         if self._taken > len(self._rows) and self._held:
             return self._held.take(positions)
-        return OnHost(self._pixels.take(self._rows[positions]), self._device)
+        return OnHost(self._pixels.take(rows), self._device)
 
     @cached_property
     def _held(self) -> OnDevice | None:
